@@ -1,0 +1,30 @@
+//! The workloads' kernels, once with the plain loop's arithmetic and once with `fast_math`.
+
+macro_rules! kernels {
+    ($($option:ident)?) => {
+        use stencil_runtime::prelude::*;
+
+        #[stencil(axes(y, x), $($option)?)]
+        pub fn heat2d(u: &mut TimeField<f64, 2>) {
+            u[t + 1] = 0.25 * u + 0.1875 * (u[y - 1] + u[y + 1] + u[x - 1] + u[x + 1]);
+        }
+
+        #[stencil(axes(z, y, x), $($option)?)]
+        pub fn heat3d(u: &mut TimeField<f32, 3>) {
+            u[t + 1] = 0.25 * u + 0.125 * (u[z - 1] + u[z + 1] + u[y - 1] + u[y + 1] + u[x - 1] + u[x + 1]);
+        }
+
+        #[stencil($($option)?)]
+        pub fn wave3d(u: &mut TimeField<f32, 3>, courant: &Field<f32, 3>) {
+            u[t + 1] = 2.0 * u - u[t - 1] + courant * laplace::<8>(&u);
+        }
+    };
+}
+
+pub mod exact {
+    kernels!();
+}
+
+pub mod fast {
+    kernels!(fast_math);
+}

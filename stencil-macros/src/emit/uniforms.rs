@@ -1,0 +1,69 @@
+//! The closure that computes a step's uniforms and returns the kernel's code.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{GenericParam, Generics, Ident};
+
+use super::{Compiled, pass};
+use crate::expand::{hoist, witness};
+use crate::syntax::{Errors, Parameter, identifiers};
+
+pub fn closure(compiled: &Compiled, generics: &Generics, errors: &Errors, runtime: &TokenStream) -> TokenStream {
+    let Compiled { signature, kernel, uniform_code, .. } = compiled;
+    let (hoist, reals) = (hoist(), &signature.reals);
+    let uniforms: Vec<&Parameter> = signature.parameters.iter().filter(|parameter| parameter.field.is_none()).collect();
+
+    // The `Real` parameters become aliases, so the function has only the others.
+    let mut others = generics.clone();
+    let is_real = |param: &GenericParam| matches!(param, GenericParam::Type(ty) if reals.contains(&ty.ident));
+    others.params = generics.params.iter().filter(|param| !is_real(param)).cloned().collect();
+    let (where_clause, turbofish) = (&others.where_clause, turbofish(&others));
+
+    let parameters = uniforms.iter().map(|Parameter { name, is_mut, ty, .. }| if *is_mut { quote!(mut #name: #ty) } else { quote!(#name: #ty) });
+    let arguments = uniforms.iter().map(|Parameter { name, ty, .. }| {
+        let value = quote_spanned!(Span::call_site().located_at(ty.span())=> ::core::clone::Clone::clone(&#name));
+        let is_generic = identifiers(ty.to_token_stream()).iter().any(|ident| reals.contains(ident));
+        // The branch that this is in has tested that each alias is the type that it hides.
+        if is_generic { quote!({ let __value = #value; unsafe { __stencil::retype(__value) } }) } else { value }
+    });
+    let witnesses = kernel.types.all().map(|ty| {
+        let name = witness(ty, Span::call_site());
+        let declared = match (ty.fixed_name(), ty.field(signature.fields().count())) {
+            (Some(fixed), _) => Ident::new(fixed, Span::call_site()).into_token_stream(),
+            (_, Some(argument)) => signature.field(argument).1.element.to_token_stream(),
+            _ => quote!(_),
+        };
+        quote!(let #name: #declared = __stencil::unknown();)
+    });
+    // Inside the function, the errors also keep rustc from reporting types that it could not infer.
+    let code = if errors.is_empty() { pass::code(compiled, runtime) } else { quote!(#errors) };
+    let version = quote! {
+        fn __uniforms #others(#hoist: &__stencil::Hoist<'_>, #(#parameters),*) -> __stencil::Code #where_clause {
+            #(#witnesses)*
+            #uniform_code
+            #code
+        }
+        __uniforms #turbofish(#hoist, #(#arguments),*)
+    };
+    let versions = reals.iter().fold(version, |inner, real| {
+        quote!(if const { __stencil::is_single::<#real>() } { type #real = f32; #inner } else { type #real = f64; #inner })
+    });
+    let shared = uniforms.iter().filter(|_| !kernel.deferred.is_empty()).map(|Parameter { name, ty, .. }| {
+        quote_spanned!(Span::call_site().located_at(ty.span())=> __stencil::require_sync(&#name);)
+    });
+    quote!({
+        #(#shared)*
+        move |#hoist: &__stencil::Hoist<'_>| { #versions }
+    })
+}
+
+/// The arguments that pass on a function's type and constant parameters.
+pub fn turbofish(generics: &Generics) -> TokenStream {
+    let names = generics.params.iter().filter_map(|param| match param {
+        GenericParam::Type(ty) => Some(&ty.ident),
+        GenericParam::Const(constant) => Some(&constant.ident),
+        GenericParam::Lifetime(_) => None,
+    });
+    quote!(::<#(#names),*>)
+}

@@ -1,0 +1,107 @@
+//! What users call: the function, and the type of the same name with `call`, `HALO` and `INFO`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::ItemFn;
+
+use super::{Compiled, description, runtime, uniforms};
+use crate::syntax::{Errors, Parameter};
+
+/// With errors too, all items are there, so that one mistake gives one message.
+pub fn kernel(function: &ItemFn, compiled: &Compiled, errors: Errors) -> TokenStream {
+    let Compiled { signature, kernel, uses, .. } = compiled;
+    let (runtime, rank) = (runtime(), signature.rank);
+    let ItemFn { attrs, vis, sig: syn::Signature { ident: name, generics, .. }, .. } = function;
+    let (where_clause, turbofish) = (&generics.where_clause, uniforms::turbofish(generics));
+
+    let parameters = |lifetime: TokenStream| -> Vec<_> {
+        signature.parameters.iter().map(|parameter| outer_parameter(parameter, &lifetime, &runtime)).collect()
+    };
+    // A `Call` holds all its fields for one lifetime, which must have a name to be captured.
+    let (parameters, call_parameters, mut call_generics) = (parameters(quote!()), parameters(quote!('call)), generics.clone());
+    call_generics.params.insert(0, syn::parse_quote!('call));
+    let names = signature.parameters.iter().map(|parameter| &parameter.name);
+    let declared_types = signature.fields().map(|(parameter, _)| &parameter.ty);
+    let operands = signature.fields().map(|(Parameter { name, .. }, field)| {
+        let element = &field.element;
+        match (field.has_time, field.writable) {
+            (true, true) => quote!(__stencil::Operand::levels_mut(#name)),
+            (true, false) => quote!(__stencil::Operand::levels(#name)),
+            (false, true) => quote!(#runtime::Output::<#element, #rank>::write(#name).erase()),
+            (false, false) => quote!(#runtime::Input::<#element, #rank>::read(#name).erase()),
+        }
+    });
+    // Boundary values have the type of the first field that needs a boundary.
+    let with_halo = uses.iter().find(|field| field.points.iter().any(|point| *point != crate::ir::HERE));
+    let boundary_type = &signature.field(with_halo.map_or(0, |field| field.level.argument)).1.element;
+
+    let (constants, slots) = (description::constants(compiled, &runtime), kernel.uniforms);
+    let uniform_code = uniforms::closure(compiled, generics, &errors, &runtime);
+    let lint_levels = attrs.iter().filter(|attribute| attribute.path().is_ident("allow"));
+    let (lints, about) = (lints(), format!("The options and the description of the kernel [`{name}()`]."));
+    quote! {
+        #(#attrs)*
+        #lints
+        #vis fn #name #generics(#(#parameters),*) -> ::core::result::Result<(), #runtime::Error> #where_clause {
+            #name::call #turbofish(#(#names),*).run()
+        }
+
+        #[doc = #about]
+        #[derive(Clone, Copy, Debug)]
+        #lints
+        #vis struct #name {}
+
+        #(#lint_levels)*
+        #lints
+        impl #name {
+            #constants
+
+            /// The kernel with these arguments, to run after setting options.
+            pub fn call #call_generics(#(#call_parameters),*) -> #runtime::Call<#boundary_type, #rank, impl #runtime::Kernel> #where_clause {
+                use #runtime::__private as __stencil;
+                #(let _: ::core::marker::PhantomData<#declared_types>;)*
+                let (__operands, __uniform_code) = ([#(#operands),*], #uniform_code);
+                // Invariant 4 holds by the operands' types, 5 by the compiler, and 9 by `require_sync`.
+                unsafe { __stencil::Bound::call(&Self::INFO, __operands, #slots, __uniform_code) }
+            }
+        }
+    }
+}
+
+/// A field parameter takes anything that can stand for the field, such as an ndarray view.
+fn outer_parameter(Parameter { name, ty, field, .. }: &Parameter, lifetime: &TokenStream, runtime: &TokenStream) -> TokenStream {
+    let Some(field) = field else { return quote!(#name: #ty) };
+    let (element, rank) = (&field.element, field.rank);
+    match (field.has_time, field.writable) {
+        (true, true) => quote!(#name: &#lifetime mut #runtime::TimeField<#element, #rank>),
+        (true, false) => quote!(#name: &#lifetime #runtime::TimeField<#element, #rank>),
+        (false, true) => quote!(#name: &#lifetime mut (impl #runtime::Output<#element, #rank> + ?::core::marker::Sized)),
+        (false, false) => quote!(#name: &#lifetime (impl #runtime::Input<#element, #rank> + ?::core::marker::Sized)),
+    }
+}
+
+/// Unrolling and pruning make code that no one would write.
+fn lints() -> TokenStream {
+    quote!(#[allow(unused, unreachable_pub, non_camel_case_types, irrefutable_let_patterns, clippy::all, clippy::pedantic, clippy::nursery)])
+}
+
+/// For a kernel whose signature is faulty: items that take any arguments, so that uses of them do
+/// not add errors of their own.
+pub fn stub(function: &ItemFn, errors: Errors) -> TokenStream {
+    let ItemFn { vis, sig: syn::Signature { ident: name, inputs, .. }, .. } = function;
+    if inputs.iter().any(|input| matches!(input, syn::FnArg::Receiver(_))) {
+        return quote!(#errors);
+    }
+    let (parameters, lints): (Vec<_>, _) = (inputs.iter().map(|_| quote!(_: impl ::core::marker::Sized)).collect(), lints());
+    // rustc says nothing more about what has an error for its type, and prints equal errors once.
+    let failed = errors.first();
+    quote! {
+        #errors
+
+        #lints
+        #vis fn #name(#(#parameters),*) -> #failed { loop {} }
+
+        #lints
+        #vis type #name = #failed;
+    }
+}

@@ -1,0 +1,241 @@
+//! Conditions: each branch runs from the state before it, and selects join the results.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::Expr;
+use syn::spanned::Spanned;
+
+use super::constant::Known;
+use super::scope::{State, Variable};
+use super::{Expander, Outcome, Stop, Value, Want, hoist};
+use crate::ir::{Level, Literal, Mark, NodeId, Op, RANK, TypeId};
+use crate::syntax::{bare, error_at};
+
+/// A branch that is being expanded.
+pub(super) struct Branch {
+    pub id: usize,
+    /// Holds at the points that get here.
+    guard: NodeId,
+    /// False if all points agree, and the uniform code branches too.
+    pub per_point: bool,
+    pub depends_on_fields: bool,
+    /// The axes whose index the condition compares with something uniform.
+    pub bounded_axes: [bool; RANK],
+    /// Whether its uniform code might fail.
+    deferred: bool,
+}
+
+/// A branch that has been expanded.
+pub(super) struct Arm {
+    condition: NodeId,
+    per_point: bool,
+    variables: Vec<Variable>,
+    stores: BTreeMap<Level, NodeId>,
+    value: Outcome<Value>,
+    pub code: TokenStream,
+}
+
+/// The code of one branch.
+pub(super) type Body<'b, 'a> = &'b dyn Fn(&mut Expander<'a>) -> Outcome<Value>;
+
+impl<'a> Expander<'a> {
+    pub(super) fn guard(&self) -> Option<NodeId> {
+        self.branches.last().map(|branch| branch.guard)
+    }
+
+    pub(super) fn point_depth(&self) -> usize {
+        self.branches.iter().filter(|branch| branch.per_point).count()
+    }
+
+    /// Makes the innermost per-point branch's uniform code wait until a point takes it.
+    pub(super) fn defer_branch(&mut self) {
+        if let Some(branch) = self.branches.iter_mut().rfind(|branch| branch.per_point) {
+            branch.deferred = true;
+        }
+    }
+
+    pub(super) fn if_else(&mut self, choice: &syn::ExprIf, want: Want) -> Outcome<Value> {
+        let want = if choice.else_branch.is_some() { want } else { Want::Effect };
+        let then: Body<'_, 'a> = &|this| this.block(&choice.then_branch, want);
+        let otherwise: Body<'_, 'a> = &|this| match &choice.else_branch {
+            Some((_, otherwise)) => this.arm_body(otherwise, want),
+            None => Ok(Value::UNIT),
+        };
+        if let Expr::Let(test) = bare(&choice.cond) {
+            return self.if_let(test, then, otherwise);
+        }
+        self.two_way(&choice.cond, then, otherwise)
+    }
+
+    /// Runs a branch that need not be a block.
+    pub(super) fn arm_body(&mut self, body: &Expr, want: Want) -> Outcome<Value> {
+        if want == Want::Value { self.lifted(body) } else { self.effect(body).map(|()| Value::UNIT) }
+    }
+
+    /// `left && right`, or `left || right`: the right side cannot fail where it is not needed.
+    pub(super) fn short_circuit(&mut self, left: &Expr, is_or: bool, right: &Expr) -> Outcome<Value> {
+        let decided: Body<'_, 'a> = &|this| Ok(Value::Node(this.truth(is_or)));
+        let open: Body<'_, 'a> = &|this| {
+            let node = this.single(right)?;
+            this.expect_node(TypeId::BOOL, node, right);
+            Ok(Value::Node(node))
+        };
+        if is_or { self.two_way(left, decided, open) } else { self.two_way(left, open, decided) }
+    }
+
+    pub(super) fn truth(&mut self, value: bool) -> NodeId {
+        self.add(Op::Literal(Literal::Integer(value.into())), &[], TypeId::BOOL)
+    }
+
+    pub(super) fn two_way(&mut self, condition: &Expr, then: Body<'_, 'a>, otherwise: Body<'_, 'a>) -> Outcome<Value> {
+        let holds = match self.value(condition) {
+            Ok(Value::Uniform(_, Known::Bool(holds))) => return if holds { then(self) } else { otherwise(self) },
+            Ok(Value::Uniform(tokens, _)) => {
+                let mut arms = [self.uniform_arm(then), self.uniform_arm(otherwise)];
+                let value = self.join(&mut arms, condition);
+                let [then, otherwise] = arms.map(|arm| arm.code);
+                self.code.extend(quote!(if #tokens { #then } else { #otherwise }));
+                return value;
+            }
+            other => other.and_then(|value| self.number(value, condition)),
+        };
+        // The branches of a faulty condition may have mistakes of their own.
+        let node = holds.as_ref().map_or_else(|_| self.truth(true), |&node| node);
+        self.expect_node(TypeId::BOOL, node, condition);
+        let value = self.per_point_choice(node, then, otherwise, condition);
+        holds.and(value)
+    }
+
+    pub(super) fn per_point_choice(&mut self, holds: NodeId, then: Body<'_, 'a>, otherwise: Body<'_, 'a>, place: &(impl ToTokens + Spanned)) -> Outcome<Value> {
+        let fails = self.apply("not", &[holds]);
+        let mut arms = [self.arm(holds, true, then), self.arm(fails, true, otherwise)];
+        self.code.extend(arms.iter().map(|arm| arm.code.clone()));
+        self.join(&mut arms, place)
+    }
+
+    /// A branch that the uniform code takes or not, and tells the loops so.
+    pub(super) fn uniform_arm(&mut self, body: Body<'_, 'a>) -> Arm {
+        let slot = self.new_slot();
+        let taken = self.uniform_node(slot, TypeId::BOOL);
+        self.arm(taken, false, &|this| {
+            this.fill_slot(slot, quote!(true, true), proc_macro2::Span::call_site());
+            body(this)
+        })
+    }
+
+    fn arm(&mut self, condition: NodeId, per_point: bool, body: Body<'_, 'a>) -> Arm {
+        self.serial += 1;
+        let (id, first_slot) = (self.serial, self.kernel.uniforms);
+        let guard = self.guard().map_or(condition, |outer| self.apply("and", &[outer, condition]));
+        let guard = self.add(Op::Mark(Mark::Guard(id)), &[guard], TypeId::BOOL);
+        let (depends_on_fields, bounded_axes) = self.classify(condition);
+        self.branches.push(Branch { id, guard, per_point, depends_on_fields, bounded_axes, deferred: false });
+        let (variables, stores) = (self.variables.clone(), self.kernel.stores.clone());
+
+        let (value, mut code) = self.apart(TokenStream::new(), |this| this.scoped(body));
+        let value = match value {
+            Err(Stop::Break(place) | Stop::Continue(place)) => {
+                self.fail(error_at(place, "this depends on a condition that is not a constant; put the rest of the loop's body under an `if`"))
+            }
+            other => other,
+        };
+
+        let (hoist, end_slot) = (hoist(), self.kernel.uniforms);
+        if self.branches.pop().is_some_and(|branch| branch.deferred) {
+            self.kernel.deferred.extend(first_slot..end_slot);
+            code = quote!(#hoist.defer(#first_slot..#end_slot, || #code););
+        } else if per_point {
+            code = quote!(#hoist.branch(|| #code););
+        }
+        let variables = std::mem::replace(&mut self.variables, variables);
+        Arm { condition, per_point, variables, stores: std::mem::replace(&mut self.kernel.stores, stores), value, code }
+    }
+
+    /// Whether a condition reads fields, and which axes it compares with something uniform.
+    fn classify(&mut self, condition: NodeId) -> (bool, [bool; RANK]) {
+        let graph = &self.kernel.graph;
+        let inputs = graph.reachable([condition], |node| matches!(node.op, Op::Uniform(_)));
+        // For each node that is linear in the indices and reads no field, the axes in it.
+        let mut linear: BTreeMap<NodeId, BTreeSet<usize>> = BTreeMap::new();
+        let mut bounded = [false; RANK];
+        for &id in &inputs {
+            let operands: Option<Vec<_>> = graph[id].operands.iter().map(|operand| linear.get(operand)).collect();
+            let axes = operands.map(|operands| operands.into_iter().flatten().copied().collect::<BTreeSet<_>>());
+            match (graph[id].op, axes) {
+                (Op::Index { axis, .. }, _) => drop(linear.insert(id, [axis].into())),
+                (Op::Uniform(_) | Op::Literal(_), _) => drop(linear.insert(id, [].into())),
+                (Op::Mark(_) | Op::Apply("add" | "sub" | "neg"), Some(axes)) => drop(linear.insert(id, axes)),
+                (Op::Apply("eq" | "ne" | "lt" | "le" | "gt" | "ge"), Some(axes)) if axes.len() == 1 => {
+                    axes.into_iter().for_each(|axis| bounded[axis] = true);
+                }
+                _ => {}
+            }
+        }
+        self.steps += inputs.len();
+        (inputs.iter().any(|&id| matches!(graph[id].op, Op::Load(..))), bounded)
+    }
+
+    /// Sets the state to that of the one arm whose condition holds, or else of the last.
+    pub(super) fn join(&mut self, arms: &mut [Arm], place: &(impl ToTokens + Spanned)) -> Outcome<Value> {
+        for index in 0..self.variables.len() {
+            self.variables[index].state = self.joined_state(arms, index, place).unwrap_or(State::Failed);
+        }
+        let written: BTreeSet<Level> = arms.iter().flat_map(|arm| arm.stores.keys().copied()).collect();
+        for level in written {
+            let values = arms.iter().map(|arm| Value::Node(arm.stores.get(&level).copied().unwrap_or_else(|| self.initial(level)))).collect();
+            if let Value::Node(node) = self.select(arms, values, place)? {
+                self.kernel.stores.insert(level, node);
+            }
+        }
+        let values = arms.iter_mut().map(|arm| std::mem::replace(&mut arm.value, Err(Stop::Failed))).collect::<Outcome<_>>()?;
+        self.select(arms, values, place)
+    }
+
+    fn joined_state(&mut self, arms: &mut [Arm], index: usize, place: &(impl ToTokens + Spanned)) -> Outcome<State> {
+        let count = |test: fn(&State) -> bool| arms.iter().filter(|arm| test(&arm.variables[index].state)).count();
+        if count(|state| matches!(state, State::Failed)) > 0 {
+            return Err(Stop::Failed);
+        }
+        let points = count(|state| matches!(state, State::Point(_)));
+        let unset = count(|state| matches!(state, State::Unset(_)));
+        if count(|state| matches!(state, State::PartlySet)) > 0 || (points > 0 && unset > 0) {
+            return Ok(State::PartlySet);
+        }
+        if points == 0 {
+            let states = arms.iter().map(|arm| arm.variables[index].state.clone());
+            let agreed = states.reduce(|a, b| match (a, b) {
+                (State::Uniform(a), State::Uniform(b)) if a != b => State::Uniform(a.shape()),
+                (a, _) => a,
+            });
+            return agreed.ok_or(Stop::Failed);
+        }
+        let mut values = Vec::new();
+        for arm in arms.iter_mut() {
+            let Variable { name, state, .. } = arm.variables[index].clone();
+            values.push(match state {
+                State::Point(value) => value,
+                // A per-point arm cannot have changed it; a uniform one has its own value at its end.
+                State::Uniform(known) if arm.per_point => self.lift(Value::Uniform(quote!(#name), known), place)?,
+                State::Uniform(known) => {
+                    let value;
+                    (value, arm.code) = self.apart(std::mem::take(&mut arm.code), |this| this.lift(Value::Uniform(quote!(#name), known), place));
+                    value?
+                }
+                _ => return Err(Stop::Failed),
+            });
+        }
+        self.select(arms, values, place).map(State::Point)
+    }
+
+    fn select(&mut self, arms: &[Arm], mut values: Vec<Value>, place: &(impl ToTokens + Spanned)) -> Outcome<Value> {
+        let mut result = values.pop().unwrap_or(Value::UNIT);
+        for (arm, value) in arms.iter().zip(values).rev() {
+            result = self.zip_nodes(value, result, place, &|this, then, otherwise| {
+                if then == otherwise { then } else { this.add(Op::Select, &[arm.condition, then, otherwise], this.type_of(then)) }
+            })?;
+        }
+        Ok(result)
+    }
+}

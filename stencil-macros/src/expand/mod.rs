@@ -1,0 +1,165 @@
+//! From a kernel's body to the flat IR, by running it symbolically.
+//!
+//! Loops are unrolled and branches become selects. What is the same at every point is not
+//! translated at all: it is copied, with the user's names and scopes, into the kernel's *uniform
+//! code*, which runs once a step and hands numbers to the loops through slots.
+
+mod assignment;
+mod branch;
+mod constant;
+mod derivative;
+mod expression;
+mod field;
+mod matching;
+mod method;
+mod nodes;
+mod scope;
+mod statement;
+mod uniformity;
+mod unroll;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{Block, Ident};
+
+use self::branch::Branch;
+use self::constant::Known;
+use self::scope::{State, Variable};
+use crate::ir::{Graph, Kernel, NodeId, RANK, TypeId, Types};
+use crate::syntax::{Errors, Signature, error_at, identifiers};
+
+/// Limits past which rustc would take minutes, or overflow its stack.
+const MOST_NODES: usize = 20_000;
+const MOST_STEPS: usize = 1_000_000;
+const DEEPEST: usize = 400;
+
+/// The kernel, and the statements of its uniform code.
+///
+/// They expect [`hoist`] and a [`witness`] of each type to be in scope, and the runtime's `same`.
+pub fn expand(signature: &Signature, body: &Block, errors: &mut Errors) -> (Kernel, TokenStream) {
+    let kernel = Kernel {
+        graph: Graph::default(),
+        types: Types::new(signature.fields().count()),
+        stores: BTreeMap::new(),
+        uniforms: 0,
+        deferred: BTreeSet::new(),
+        offset_reads: BTreeMap::new(),
+    };
+    let mut expander =
+        Expander { signature, errors, kernel, code: TokenStream::new(), variables: Vec::new(), branches: Vec::new(), serial: 0, steps: 0, depth: 0, exhausted: false };
+    expander.declare_inputs(body);
+    if let Err(Stop::Break(place) | Stop::Continue(place)) = expander.block(body, Want::Effect) {
+        expander.errors.push(error_at(place, "this is outside any loop"));
+    }
+    (expander.kernel, expander.code)
+}
+
+/// The name of the runtime's `Hoist` in uniform code.
+pub fn hoist() -> Ident {
+    Ident::new("hoist", Span::mixed_site())
+}
+
+/// The name of a variable of type `ty` in uniform code, for messages to place at `span`.
+pub fn witness(ty: TypeId, span: Span) -> Ident {
+    Ident::new(&format!("value{}", ty.0), Span::mixed_site().located_at(span))
+}
+
+struct Expander<'a> {
+    signature: &'a Signature,
+    errors: &'a mut Errors,
+    kernel: Kernel,
+    /// The uniform code of the innermost block so far.
+    code: TokenStream,
+    /// Innermost last.
+    variables: Vec<Variable>,
+    branches: Vec<Branch>,
+    /// Numbers branches and temporaries.
+    serial: usize,
+    steps: usize,
+    depth: usize,
+    exhausted: bool,
+}
+
+/// What an expression comes to.
+#[derive(Clone)]
+enum Value {
+    /// Rust for the uniform code, valid until the next statement.
+    Uniform(TokenStream, Known),
+    Node(NodeId),
+    /// An array or a tuple.
+    Group(Vec<Value>),
+}
+
+impl Value {
+    const UNIT: Self = Self::Group(Vec::new());
+}
+
+/// Whether a block is there for its value.
+#[derive(Clone, Copy, PartialEq)]
+enum Want {
+    Value,
+    Effect,
+}
+
+/// Why the rest of an expression or block is not run.
+enum Stop {
+    /// The error has been recorded.
+    Failed,
+    Break(TokenStream),
+    Continue(TokenStream),
+}
+
+type Outcome<T> = Result<T, Stop>;
+
+impl Expander<'_> {
+    fn fail<T>(&mut self, error: syn::Error) -> Outcome<T> {
+        self.errors.push(error);
+        Err(Stop::Failed)
+    }
+
+    /// Counts work against the limits, and reports the first one that is passed.
+    fn spend(&mut self, steps: usize, place: &impl ToTokens) -> Outcome<()> {
+        self.steps += steps;
+        if self.exhausted {
+            return Err(Stop::Failed);
+        }
+        let problem = if self.depth > DEEPEST {
+            format!("this is nested more than {DEEPEST} deep; name parts of it with `let`")
+        } else if self.kernel.graph.len().max(self.kernel.types.all().len()) > MOST_NODES || self.steps > MOST_STEPS {
+            format!("the kernel is too large: unrolled, it has over {MOST_NODES} operations or {MOST_STEPS} steps; split it in several")
+        } else {
+            return Ok(());
+        };
+        self.exhausted = true;
+        self.fail(error_at(place, problem))
+    }
+
+    fn declare_inputs(&mut self, body: &Block) {
+        let (signature, hoist) = (self.signature, hoist());
+        // `t` and `len` are bound with the body's own hygiene, which a `macro_rules!` may have changed.
+        let used = identifiers(body.to_token_stream());
+        let as_written = |name: &str| used.iter().find(|ident| *ident == name);
+        if let Some(t) = as_written("t").filter(|_| signature.has_time()) {
+            self.code.extend(quote!(let #t = #hoist.time();));
+            self.declare(t, false, State::Time);
+        }
+        let is_parameter = |name: &&Ident| signature.parameters.iter().any(|parameter| parameter.name == **name);
+        if let Some(len) = as_written("len").filter(|len| !signature.options.axes.is_empty() && !is_parameter(len)) {
+            self.code.extend(quote!(let #len = |axis| #hoist.len(axis);));
+        }
+        for (axis, name) in (RANK - signature.rank..).zip(&signature.options.axes) {
+            let written = as_written(&name.to_string()).unwrap_or(name);
+            self.code.extend(quote!(let #written = __stencil::Axis(#axis);));
+            self.declare(name, false, State::Axis(axis));
+        }
+        for (argument, (parameter, _)) in signature.fields().enumerate() {
+            self.declare(&parameter.name, false, State::Field(argument));
+        }
+        for parameter in signature.parameters.iter().filter(|parameter| parameter.field.is_none()) {
+            let shape = self.shape_of_type(&parameter.ty);
+            self.declare(&parameter.name, parameter.is_mut, State::Uniform(shape));
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Making nodes out of values, with a type check for each.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::Ident;
+use syn::spanned::Spanned;
+
+use super::constant::Known;
+use super::scope::describe;
+use super::{Expander, Outcome, Value, hoist, witness};
+use crate::ir::{Literal, Mark, NodeId, Op, TypeId};
+use crate::syntax::error_at;
+
+impl Expander<'_> {
+    pub(super) fn add(&mut self, op: Op, operands: &[NodeId], ty: TypeId) -> NodeId {
+        self.kernel.graph.add(op, operands, ty)
+    }
+
+    pub(super) fn type_of(&self, node: NodeId) -> TypeId {
+        self.kernel.types.find(self.kernel.graph[node].ty)
+    }
+
+    /// An operation whose result has the type of its first operand.
+    pub(super) fn apply(&mut self, name: &'static str, operands: &[NodeId]) -> NodeId {
+        self.add(Op::Apply(name), operands, self.type_of(operands[0]))
+    }
+
+    /// Records that two nodes have one type. The caller has rustc check that.
+    pub(super) fn unify(&mut self, a: NodeId, b: NodeId) -> TypeId {
+        self.kernel.types.unify(self.kernel.graph[a].ty, self.kernel.graph[b].ty)
+    }
+
+    /// A variable of the node's type, which messages place at the user's `place`.
+    pub(super) fn witness(&self, node: NodeId, place: &(impl Spanned + ?Sized)) -> Ident {
+        witness(self.type_of(node), place.span())
+    }
+
+    /// Adds statements that rustc checks, and that never run.
+    pub(super) fn type_check(&mut self, statements: TokenStream) {
+        self.code.extend(quote!(if false { #statements }));
+    }
+
+    /// Has rustc check that `expr` has type `ty`.
+    pub(super) fn expect_type(&mut self, ty: TypeId, expr: impl ToTokens, span: Span) {
+        let expected = witness(self.kernel.types.find(ty), span);
+        self.type_check(quote_spanned!(expected.span()=> let mut _checked = #expected; _checked = #expr;));
+    }
+
+    /// Has rustc check that `node` has type `ty`.
+    pub(super) fn expect_node(&mut self, ty: TypeId, node: NodeId, place: &impl Spanned) {
+        let found = self.type_of(node);
+        if found != self.kernel.types.find(ty) {
+            self.expect_type(ty, self.witness(node, place), place.span());
+            self.kernel.types.unify(ty, found);
+        }
+    }
+
+    /// Evaluates uniform Rust now, under a name that nothing can change or shadow.
+    pub(super) fn temporary(&mut self, tokens: impl ToTokens) -> Ident {
+        self.serial += 1;
+        let name = format_ident!("temporary{}", self.serial, span = Span::mixed_site().located_at(tokens.span()));
+        self.code.extend(quote!(let #name = #tokens;));
+        name
+    }
+
+    /// The parts of an array or tuple of known length.
+    pub(super) fn items(&mut self, value: Value) -> Option<Vec<Value>> {
+        match value {
+            Value::Group(values) => Some(values),
+            Value::Uniform(tokens, known) => {
+                let items = known.items()?;
+                let whole = self.temporary(quote!(&(#tokens)));
+                let item = |(index, item): (usize, &Known)| {
+                    let index = syn::Index::from(index);
+                    let tokens = if matches!(known, Known::Tuple(_)) { quote!(#whole.#index) } else { quote!(#whole[#index]) };
+                    Value::Uniform(tokens, item.clone())
+                };
+                Some(items.iter().enumerate().map(item).collect())
+            }
+            Value::Node(_) => None,
+        }
+    }
+
+    /// The same value in nodes only.
+    pub(super) fn lift(&mut self, value: Value, place: &(impl ToTokens + Spanned)) -> Outcome<Value> {
+        self.spend(1, place)?;
+        match value {
+            Value::Node(_) => Ok(value),
+            Value::Uniform(tokens, known) if known.items().is_none() => Ok(Value::Node(self.lift_number(&tokens, &known))),
+            group => {
+                let items = self.items(group).unwrap_or_default();
+                items.into_iter().map(|item| self.lift(item, place)).collect::<Outcome<_>>().map(Value::Group)
+            }
+        }
+    }
+
+    fn lift_number(&mut self, tokens: &TokenStream, known: &Known) -> NodeId {
+        let (ty, span) = (self.kernel.types.fresh(), tokens.span());
+        let witness = witness(ty, span);
+        let literal = match *known {
+            Known::Integer(value) => Literal::Integer(value as i64),
+            Known::Bool(value) => Literal::Integer(value.into()),
+            Known::Float(single, double) => Literal::float(single, double),
+            _ => {
+                let slot = self.new_slot();
+                self.fill_slot(slot, quote!(#witness, #tokens), span);
+                return self.uniform_node(slot, ty);
+            }
+        };
+        self.type_check(quote_spanned!(witness.span()=> __stencil::same(#witness, #tokens);));
+        self.add(Op::Literal(literal), &[], ty)
+    }
+
+    pub(super) fn new_slot(&mut self) -> usize {
+        self.kernel.uniforms += 1;
+        self.kernel.uniforms - 1
+    }
+
+    pub(super) fn fill_slot(&mut self, slot: usize, witness_and_value: TokenStream, span: Span) {
+        let hoist = hoist();
+        self.code.extend(quote_spanned!(Span::mixed_site().located_at(span)=> #hoist.set(#slot, #witness_and_value);));
+    }
+
+    pub(super) fn uniform_node(&mut self, slot: usize, ty: TypeId) -> NodeId {
+        let guard = self.guard();
+        self.add(Op::Uniform(slot), guard.as_slice(), ty)
+    }
+
+    /// The node of a value that must be a single number.
+    pub(super) fn number(&mut self, value: Value, place: &(impl ToTokens + Spanned)) -> Outcome<NodeId> {
+        match self.lift(value, place)? {
+            Value::Node(node) => Ok(node),
+            other => self.fail(error_at(place, format!("expected a single value, found {}", describe(&other)))),
+        }
+    }
+
+    /// Changes each node of a lifted value.
+    pub(super) fn map_nodes(&mut self, value: Value, change: &impl Fn(&mut Self, NodeId) -> Outcome<NodeId>) -> Outcome<Value> {
+        match value {
+            Value::Node(node) => change(self, node).map(Value::Node),
+            Value::Group(values) => values.into_iter().map(|value| self.map_nodes(value, change)).collect::<Outcome<_>>().map(Value::Group),
+            Value::Uniform(..) => Ok(value),
+        }
+    }
+
+    pub(super) fn marked(&mut self, value: Value, mark: Mark) -> Value {
+        let marked = self.map_nodes(value, &|this, node| Ok(this.add(Op::Mark(mark), &[node], this.type_of(node))));
+        marked.unwrap_or(Value::UNIT)
+    }
+
+    /// Combines the nodes of two lifted values that must have one shape and one type.
+    pub(super) fn zip_nodes(
+        &mut self,
+        a: Value,
+        b: Value,
+        place: &(impl ToTokens + Spanned),
+        combine: &impl Fn(&mut Self, NodeId, NodeId) -> NodeId,
+    ) -> Outcome<Value> {
+        match (a, b) {
+            (Value::Node(a), Value::Node(b)) => {
+                self.expect_node(self.type_of(a), b, place);
+                Ok(Value::Node(combine(self, a, b)))
+            }
+            (Value::Group(a), Value::Group(b)) if a.len() == b.len() => {
+                a.into_iter().zip(b).map(|(a, b)| self.zip_nodes(a, b, place, combine)).collect::<Outcome<_>>().map(Value::Group)
+            }
+            (a, b) => self.fail(error_at(place, format!("expected {}, found {}", describe(&a), describe(&b)))),
+        }
+    }
+
+    /// `value`, and `fault` at the points that get here and for which `test` holds of `operands`.
+    pub(super) fn checked(&mut self, value: NodeId, operands: &[NodeId], (test, fault): (&'static str, &'static str)) -> NodeId {
+        let mut failed = self.add(Op::Apply(test), operands, TypeId::BOOL);
+        if let Some(guard) = self.guard() {
+            failed = self.apply("and", &[failed, guard]);
+        }
+        self.add(Op::Checked(fault), &[value, failed], self.type_of(value))
+    }
+}

@@ -1,0 +1,205 @@
+//! Variables, and binding them by patterns.
+
+use std::mem;
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::visit::Visit;
+use syn::{Ident, Pat, Type};
+
+use super::constant::Known;
+use super::{Expander, Outcome, Stop, Value};
+use crate::ir::Mark;
+use crate::syntax::{bare_type, error_at};
+
+#[derive(Clone)]
+pub(super) struct Variable {
+    pub name: Ident,
+    pub is_mut: bool,
+    /// The number of per-point branches around its declaration.
+    pub depth: usize,
+    pub state: State,
+}
+
+#[derive(Clone)]
+pub(super) enum State {
+    Field(usize),
+    Axis(usize),
+    Time,
+    /// It lives in the uniform code, under its own name.
+    Uniform(Known),
+    /// Nodes only.
+    Point(Value),
+    /// Declared, perhaps with a type, and not assigned.
+    Unset(Option<Box<Type>>),
+    /// Assigned in some branches.
+    PartlySet,
+    /// Its definition has an error, so its uses are passed over.
+    Failed,
+}
+
+/// The names that a pattern binds.
+pub(super) fn bindings(pattern: &Pat) -> Vec<&syn::PatIdent> {
+    struct Finder<'a>(Vec<&'a syn::PatIdent>);
+    impl<'a> Visit<'a> for Finder<'a> {
+        fn visit_pat_ident(&mut self, binding: &'a syn::PatIdent) {
+            self.0.push(binding);
+            syn::visit::visit_pat_ident(self, binding);
+        }
+        fn visit_expr(&mut self, _: &'a syn::Expr) {}
+    }
+    let mut finder = Finder(Vec::new());
+    finder.visit_pat(pattern);
+    finder.0
+}
+
+/// The parts of a tuple or array pattern for a value with `len` parts; `None` for those under `..`.
+pub(super) fn parts(pattern: &Pat, len: usize) -> Option<Vec<Option<&Pat>>> {
+    let listed = match pattern {
+        Pat::Tuple(tuple) => &tuple.elems,
+        Pat::Slice(slice) => &slice.elems,
+        _ => return None,
+    };
+    let mut parts: Vec<_> = listed.iter().map(Some).collect();
+    if let Some(rest) = listed.iter().position(|part| matches!(part, Pat::Rest(_))) {
+        parts.splice(rest..=rest, vec![None; (len + 1).checked_sub(listed.len())?]);
+    }
+    (parts.len() == len).then_some(parts)
+}
+
+impl Expander<'_> {
+    pub(super) fn find(&self, name: &Ident) -> Option<usize> {
+        self.variables.iter().rposition(|variable| variable.name == *name)
+    }
+
+    pub(super) fn state(&self, name: &Ident) -> Option<&State> {
+        self.find(name).map(|index| &self.variables[index].state)
+    }
+
+    pub(super) fn declare(&mut self, name: &Ident, is_mut: bool, state: State) {
+        self.variables.push(Variable { name: name.clone(), is_mut, depth: self.point_depth(), state });
+    }
+
+    pub(super) fn declare_all(&mut self, pattern: &Pat, state: &State) {
+        for binding in bindings(pattern) {
+            self.declare(&binding.ident, binding.mutability.is_some(), state.clone());
+        }
+    }
+
+    /// Runs `inner` with uniform code of its own, which it returns.
+    pub(super) fn apart<T>(&mut self, code: TokenStream, inner: impl FnOnce(&mut Self) -> T) -> (T, TokenStream) {
+        let outer = mem::replace(&mut self.code, code);
+        let result = inner(self);
+        (result, mem::replace(&mut self.code, outer))
+    }
+
+    /// Runs `inner` in a scope of its own.
+    pub(super) fn scoped<T>(&mut self, inner: impl FnOnce(&mut Self) -> T) -> T {
+        let variables = self.variables.len();
+        let (result, code) = self.apart(TokenStream::new(), inner);
+        self.variables.truncate(variables);
+        self.code.extend(quote!({ #code }));
+        result
+    }
+
+    /// Binds a pattern, as `let` does. After a failure, its names are passed over.
+    pub(super) fn bind(&mut self, pattern: &Pat, value: Outcome<Value>) -> Outcome<()> {
+        let bound = value.and_then(|value| self.destructure(pattern, value));
+        if let Err(Stop::Failed) = bound {
+            self.declare_all(pattern, &State::Failed);
+        }
+        bound
+    }
+
+    fn destructure(&mut self, pattern: &Pat, value: Value) -> Outcome<()> {
+        match (pattern, value) {
+            (_, Value::Uniform(tokens, known)) => {
+                self.code.extend(quote!(let #pattern = #tokens;));
+                self.declare_uniform(pattern, known);
+            }
+            (Pat::Wild(_), _) => {}
+            (Pat::Paren(syn::PatParen { pat, .. }) | Pat::Reference(syn::PatReference { pat, .. }), value) => {
+                self.destructure(pat, value)?;
+            }
+            (Pat::Type(typed), value) => {
+                let value = self.lift(value, pattern)?;
+                self.ascribe(&value, &typed.ty)?;
+                self.destructure(&typed.pat, value)?;
+            }
+            (Pat::Ident(binding), value) if binding.subpat.is_none() && (binding.by_ref.is_none() || binding.mutability.is_none()) => {
+                let mut value = self.lift(value, pattern)?;
+                if let Some(branch) = self.branches.iter().rfind(|branch| branch.depends_on_fields) {
+                    value = self.marked(value, Mark::Declared(branch.id));
+                }
+                self.declare(&binding.ident, binding.mutability.is_some(), State::Point(value));
+            }
+            (_, Value::Group(values)) if let Some(parts) = parts(pattern, values.len()) => {
+                // All are evaluated before any name is bound, as in `let (a, b) = (b, a)`.
+                for (part, value) in parts.into_iter().zip(values) {
+                    part.map_or(Ok(()), |part| self.destructure(part, value))?;
+                }
+            }
+            (_, value) => return self.fail(error_at(pattern, format!("this pattern does not fit {}", describe(&value)))),
+        }
+        Ok(())
+    }
+
+    /// Declares the names that the uniform code has just bound with `pattern`.
+    pub(super) fn declare_uniform(&mut self, pattern: &Pat, known: Known) {
+        match (pattern, known) {
+            (Pat::Paren(syn::PatParen { pat, .. }) | Pat::Reference(syn::PatReference { pat, .. }), known) => self.declare_uniform(pat, known),
+            (Pat::Type(typed), Known::Unknown) => self.declare_uniform(&typed.pat, self.shape_of_type(&typed.ty)),
+            (Pat::Type(typed), known) => self.declare_uniform(&typed.pat, known),
+            (Pat::Ident(binding), known) if binding.subpat.is_none() && binding.by_ref.is_none() => {
+                self.declare(&binding.ident, binding.mutability.is_some(), State::Uniform(known));
+            }
+            (_, Known::Array(items) | Known::Tuple(items)) if let Some(parts) = parts(pattern, items.len()) => {
+                for (part, item) in parts.into_iter().zip(items) {
+                    part.into_iter().for_each(|part| self.declare_uniform(part, item.clone()));
+                }
+            }
+            _ => {
+                // Through `ref mut`, any mutable variable may change unseen.
+                if bindings(pattern).iter().any(|binding| binding.by_ref.is_some()) {
+                    (0..self.variables.len()).for_each(|index| self.forget(index));
+                }
+                self.declare_all(pattern, &State::Uniform(Known::Unknown));
+            }
+        }
+    }
+
+    /// Stops relying on the value of a uniform variable, if it can change.
+    pub(super) fn forget(&mut self, index: usize) {
+        if let Variable { is_mut: true, state: State::Uniform(known), .. } = &mut self.variables[index] {
+            *known = known.shape();
+        }
+    }
+
+    /// Has rustc check a lifted value against a type annotation.
+    pub(super) fn ascribe(&mut self, value: &Value, ty: &Type) -> Outcome<()> {
+        match (value, bare_type(ty)) {
+            (_, Type::Infer(_)) => {}
+            (_, Type::Reference(reference)) => self.ascribe(value, &reference.elem)?,
+            (Value::Group(values), Type::Array(array)) if self.known(&array.len).integer().is_none_or(|len| len == values.len() as i128) => {
+                values.iter().try_for_each(|value| self.ascribe(value, &array.elem))?;
+            }
+            (Value::Group(values), Type::Tuple(tuple)) if tuple.elems.len() == values.len() => {
+                values.iter().zip(&tuple.elems).try_for_each(|(value, ty)| self.ascribe(value, ty))?;
+            }
+            (&Value::Node(node), _) => {
+                let witness = self.witness(node, ty);
+                self.type_check(quote!(let _: #ty = #witness;));
+            }
+            _ => return self.fail(error_at(ty, format!("`{}` does not fit {}", ty.to_token_stream(), describe(value)))),
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn describe(value: &Value) -> String {
+    match value {
+        Value::Group(values) if values.is_empty() => "`()`".into(),
+        Value::Group(values) => format!("an array or tuple of {}", values.len()),
+        _ => "a single value".into(),
+    }
+}

@@ -1,0 +1,97 @@
+//! Blocks and their statements.
+
+use quote::quote;
+use syn::{Block, Expr, Item, Local, Pat, Stmt};
+
+use super::constant::Known;
+use super::scope::State;
+use super::{Expander, Outcome, Stop, Value, Want};
+use crate::syntax::{bare, error_at};
+
+impl Expander<'_> {
+    /// Goes on after a mistake, to report the independent ones too. The value is lifted.
+    pub(super) fn block(&mut self, block: &Block, want: Want) -> Outcome<Value> {
+        self.scoped(|this| {
+            this.declare_items(block);
+            let (tail, statements) = match block.stmts.split_last() {
+                Some((Stmt::Expr(tail, None), rest)) if want == Want::Value => (Some(tail), rest),
+                _ => (None, &block.stmts[..]),
+            };
+            for statement in statements {
+                if let Err(stop @ (Stop::Break(_) | Stop::Continue(_))) = this.statement(statement) {
+                    return Err(stop);
+                }
+            }
+            match (tail, block.stmts.last()) {
+                (Some(tail), _) => this.lifted(tail),
+                (None, Some(Stmt::Macro(call))) if want == Want::Value && call.semi_token.is_none() => {
+                    this.fail(error_at(call, "put this macro call in parentheses, so that it is the block's value"))
+                }
+                _ => Ok(Value::UNIT),
+            }
+        })
+    }
+
+    /// Items are visible in their whole block, and constants may be defined in any order.
+    fn declare_items(&mut self, block: &Block) {
+        let items = block.stmts.iter().filter_map(|statement| if let Stmt::Item(item) = statement { Some(item) } else { None });
+        let mut constants = Vec::new();
+        for item in items {
+            self.code.extend(quote!(#item));
+            if let Item::Const(constant) = item {
+                constants.push((self.variables.len(), constant));
+                self.declare(&constant.ident, false, State::Uniform(Known::Unknown));
+            }
+        }
+        for _ in 0..constants.len() {
+            let mut settled = true;
+            for &(index, constant) in &constants {
+                let known = match self.known(&constant.expr) {
+                    Known::Unknown => self.shape_of_type(&constant.ty),
+                    known => known,
+                };
+                settled &= matches!(&self.variables[index].state, State::Uniform(old) if *old == known);
+                self.variables[index].state = State::Uniform(known);
+            }
+            if settled {
+                break;
+            }
+        }
+    }
+
+    fn statement(&mut self, statement: &Stmt) -> Outcome<()> {
+        match statement {
+            Stmt::Item(_) => Ok(()),
+            Stmt::Local(local) => self.local(local),
+            Stmt::Expr(expr, _) => self.effect(expr),
+            Stmt::Macro(call) => self.effect(&Expr::Macro(syn::ExprMacro { attrs: call.attrs.clone(), mac: call.mac.clone() })),
+        }
+    }
+
+    fn local(&mut self, local: &Local) -> Outcome<()> {
+        let Some(init) = &local.init else {
+            let ty = match &local.pat {
+                Pat::Type(typed) if matches!(*typed.pat, Pat::Ident(_)) => Some(typed.ty.clone()),
+                _ => None,
+            };
+            self.declare_all(&local.pat, &State::Unset(ty));
+            return Ok(());
+        };
+        let value = match &init.diverge {
+            Some((keyword, _)) => self.fail(error_at(keyword, "a kernel cannot leave early; use `if let` or `match`")),
+            None => self.value(&init.expr),
+        };
+        self.bind(&local.pat, value)
+    }
+
+    /// Runs an expression whose value is not wanted.
+    pub(super) fn effect(&mut self, expr: &Expr) -> Outcome<()> {
+        if let Some(assigned) = self.assignment(bare(expr)) {
+            return assigned;
+        }
+        if let Value::Uniform(tokens, _) = self.run(expr, Want::Effect)? {
+            self.code.extend(quote!(#tokens;));
+        }
+        Ok(())
+    }
+}

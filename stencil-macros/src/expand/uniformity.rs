@@ -1,0 +1,204 @@
+//! Recognising what is the same at every point, and passing it to the uniform code.
+
+use quote::ToTokens;
+use syn::visit::{self, Visit};
+use syn::{BinOp, Expr, Ident, Pat};
+
+use super::assignment::is_compound;
+use super::constant::Known;
+use super::scope::{State, bindings};
+use super::{Expander, Value};
+use crate::syntax::{bare, identifiers, name_of};
+
+impl Expander<'_> {
+    /// The expression as Rust for the uniform code, unless it involves anything per-point.
+    pub(super) fn uniform(&mut self, expr: &Expr) -> Option<Value> {
+        let mut scan = Scan { expander: self, local: Vec::new(), loops: 0, varies: false, changed: Vec::new() };
+        scan.visit_expr(expr);
+        let Scan { varies, changed, .. } = scan;
+        if varies {
+            return None;
+        }
+        changed.into_iter().for_each(|index| self.forget(index));
+        if self.point_depth() > 0 && self.might_fail(expr) {
+            self.defer_branch();
+        }
+        Some(Value::Uniform(expr.to_token_stream(), self.known(expr)))
+    }
+
+    pub(super) fn is_uniform(&self, expr: &Expr) -> bool {
+        let mut scan = Scan { expander: self, local: Vec::new(), loops: 0, varies: false, changed: Vec::new() };
+        scan.visit_expr(expr);
+        !scan.varies
+    }
+
+    /// False only for what can neither panic nor hang.
+    fn might_fail(&self, expr: &Expr) -> bool {
+        if matches!(self.known(expr), Known::Integer(_) | Known::Bool(_) | Known::Float(..)) {
+            return false;
+        }
+        let is_float = |expr: &Expr| matches!(self.known(expr), Known::Float(..));
+        match bare(expr) {
+            Expr::Lit(_) | Expr::Path(_) => false,
+            Expr::Field(syn::ExprField { base: inner, .. })
+            | Expr::Cast(syn::ExprCast { expr: inner, .. })
+            | Expr::Reference(syn::ExprReference { expr: inner, .. })
+            | Expr::Repeat(syn::ExprRepeat { expr: inner, .. })
+            | Expr::Unary(syn::ExprUnary { expr: inner, op: syn::UnOp::Not(_) | syn::UnOp::Deref(_), .. }) => self.might_fail(inner),
+            Expr::Array(syn::ExprArray { elems, .. }) | Expr::Tuple(syn::ExprTuple { elems, .. }) => elems.iter().any(|item| self.might_fail(item)),
+            Expr::Binary(syn::ExprBinary { left, op, right, .. }) => {
+                use BinOp::{And, Eq, Ge, Gt, Le, Lt, Ne, Or};
+                let is_test = matches!(op, And(_) | Or(_) | Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_));
+                !(is_test || is_float(left) || is_float(right)) || self.might_fail(left) || self.might_fail(right)
+            }
+            Expr::Index(index) => {
+                let len = self.known(&index.expr).items().map_or(0, <[_]>::len);
+                self.might_fail(&index.expr) || !self.known(&index.index).integer().is_some_and(|at| (0..len as i128).contains(&at))
+            }
+            _ => true,
+        }
+    }
+}
+
+/// The variable that a place such as `p[2].0` is part of.
+pub(super) fn root(place: &Expr) -> Option<&Ident> {
+    match bare(place) {
+        Expr::Index(syn::ExprIndex { expr: base, .. })
+        | Expr::Field(syn::ExprField { base, .. })
+        | Expr::Unary(syn::ExprUnary { expr: base, op: syn::UnOp::Deref(_), .. }) => root(base),
+        other => name_of(other),
+    }
+}
+
+struct Scan<'a> {
+    expander: &'a Expander<'a>,
+    /// Names that the expression binds itself.
+    local: Vec<&'a Ident>,
+    loops: usize,
+    varies: bool,
+    /// The variables that it may change.
+    changed: Vec<usize>,
+}
+
+impl<'a> Scan<'a> {
+    fn outer(&self, name: &Ident) -> Option<usize> {
+        self.expander.find(name).filter(|_| !self.local.contains(&name))
+    }
+
+    fn mention(&mut self, name: &Ident) {
+        let state = self.outer(name).map(|index| &self.expander.variables[index].state);
+        self.varies |= !matches!(state, None | Some(State::Uniform(_) | State::Time));
+    }
+
+    fn assign(&mut self, place: &Expr) {
+        if let Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) = bare(place) {
+            elems.iter().for_each(|part| self.assign(part));
+        } else if let Some(index) = root(place).and_then(|name| self.outer(name)) {
+            // Under a per-point condition, it changes only at some points.
+            self.varies |= self.expander.variables[index].depth < self.expander.point_depth();
+            self.changed.push(index);
+        }
+    }
+
+    fn within(&mut self, inner: impl FnOnce(&mut Self)) {
+        let (local, loops) = (self.local.len(), self.loops);
+        inner(self);
+        self.local.truncate(local);
+        self.loops = loops;
+    }
+
+    /// `len(axis)`, or the length of a local array.
+    fn is_length(&self, expr: &Expr) -> bool {
+        let Expr::Call(call) = expr else { return false };
+        let axis = call.args.first().and_then(name_of).and_then(|name| self.outer(name));
+        name_of(&call.func).is_some_and(|name| name == "len" && self.outer(name).is_none())
+            && axis.is_some_and(|index| matches!(self.expander.variables[index].state, State::Axis(_)))
+    }
+}
+
+impl<'a> Visit<'a> for Scan<'a> {
+    fn visit_expr(&mut self, expr: &'a Expr) {
+        if self.varies || self.is_length(expr) {
+            return;
+        }
+        match expr {
+            Expr::Path(_) => name_of(expr).into_iter().for_each(|name| self.mention(name)),
+            Expr::Assign(assign) => self.assign(&assign.left),
+            Expr::Binary(binary) if is_compound(binary.op) => self.assign(&binary.left),
+            Expr::Reference(syn::ExprReference { expr: place, mutability: Some(_), .. }) => {
+                self.changed.extend(root(place).and_then(|name| self.outer(name)));
+            }
+            Expr::MethodCall(call) if self.expander.known(expr) == Known::Unknown => {
+                self.changed.extend(root(&call.receiver).and_then(|name| self.outer(name)));
+            }
+            Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) | Expr::Try(_) => self.varies |= self.loops == 0,
+            _ => {}
+        }
+        match expr {
+            Expr::ForLoop(each) => self.within(|scan| {
+                scan.visit_expr(&each.expr);
+                scan.visit_pat(&each.pat);
+                scan.loops += 1;
+                scan.visit_block(&each.body);
+            }),
+            Expr::While(_) | Expr::Loop(_) | Expr::Closure(_) => self.within(|scan| {
+                scan.loops += 1;
+                visit::visit_expr(scan, expr);
+            }),
+            Expr::If(choice) => {
+                self.within(|scan| {
+                    scan.visit_expr(&choice.cond);
+                    scan.visit_block(&choice.then_branch);
+                });
+                choice.else_branch.iter().for_each(|(_, otherwise)| self.visit_expr(otherwise));
+            }
+            Expr::Let(test) => {
+                self.visit_expr(&test.expr);
+                self.visit_pat(&test.pat);
+            }
+            // Operands from the right, so that a long sum is seen to vary at once.
+            Expr::Binary(binary) if !matches!(binary.op, BinOp::And(_)) => {
+                self.visit_expr(&binary.right);
+                self.visit_expr(&binary.left);
+            }
+            _ => visit::visit_expr(self, expr),
+        }
+    }
+
+    fn visit_pat(&mut self, pattern: &'a Pat) {
+        self.local.extend(bindings(pattern).into_iter().map(|binding| &binding.ident));
+        if let Pat::Guard(guarded) = pattern {
+            self.visit_expr(&guarded.guard);
+        }
+    }
+
+    fn visit_local(&mut self, local: &'a syn::Local) {
+        local.init.iter().for_each(|init| self.visit_local_init(init));
+        self.visit_pat(&local.pat);
+    }
+
+    fn visit_block(&mut self, block: &'a syn::Block) {
+        self.within(|scan| visit::visit_block(scan, block));
+    }
+
+    fn visit_arm(&mut self, arm: &'a syn::Arm) {
+        self.within(|scan| visit::visit_arm(scan, arm));
+    }
+
+    fn visit_item(&mut self, _: &'a syn::Item) {}
+
+    /// Most macros take expressions; in others, any name may be a variable.
+    fn visit_macro(&mut self, call: &'a syn::Macro) {
+        let names = identifiers(call.tokens.clone());
+        let changed: Vec<usize> = names.iter().filter_map(|name| self.outer(name)).collect();
+        self.changed.extend(changed);
+        match call.parse_body_with(syn::punctuated::Punctuated::<Expr, syn::Token![,]>::parse_terminated) {
+            Ok(arguments) => {
+                let mut scan = Scan { local: self.local.clone(), changed: Vec::new(), ..*self };
+                arguments.iter().for_each(|argument| scan.visit_expr(argument));
+                self.varies = scan.varies;
+            }
+            Err(_) => names.iter().for_each(|name| self.mention(name)),
+        }
+    }
+}

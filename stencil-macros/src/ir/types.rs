@@ -1,0 +1,62 @@
+//! Types as the compiler knows them: not what they are, only which are the same.
+//!
+//! rustc finds out the rest, from a scalar copy of each operation in the kernel's uniform code.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TypeId(pub usize);
+
+/// The types that some operations always have.
+const FIXED: [&str; 4] = ["bool", "isize", "u32", "i32"];
+
+impl TypeId {
+    pub const BOOL: Self = Self(0);
+    pub const ISIZE: Self = Self(1);
+    pub const U32: Self = Self(2);
+    pub const I32: Self = Self(3);
+
+    pub fn of_field(argument: usize) -> Self {
+        Self(FIXED.len() + argument)
+    }
+
+    pub fn fixed_name(self) -> Option<&'static str> {
+        FIXED.get(self.0).copied()
+    }
+
+    pub fn field(self, fields: usize) -> Option<usize> {
+        self.0.checked_sub(FIXED.len()).filter(|&argument| argument < fields)
+    }
+}
+
+/// A union-find in which the oldest member, such as a field's type, stands for its class.
+pub struct Types(Vec<TypeId>);
+
+impl Types {
+    pub fn new(fields: usize) -> Self {
+        Self((0..FIXED.len() + fields).map(TypeId).collect())
+    }
+
+    pub fn all(&self) -> impl ExactSizeIterator<Item = TypeId> + use<> {
+        (0..self.0.len()).map(TypeId)
+    }
+
+    pub fn fresh(&mut self) -> TypeId {
+        self.0.push(TypeId(self.0.len()));
+        TypeId(self.0.len() - 1)
+    }
+
+    pub fn find(&self, mut ty: TypeId) -> TypeId {
+        while self.0[ty.0] != ty {
+            ty = self.0[ty.0];
+        }
+        ty
+    }
+
+    pub fn unify(&mut self, a: TypeId, b: TypeId) -> TypeId {
+        let members = [a, b, self.find(a), self.find(b)];
+        let oldest = members[2].min(members[3]);
+        for member in members {
+            self.0[member.0] = oldest;
+        }
+        oldest
+    }
+}

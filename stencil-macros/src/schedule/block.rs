@@ -1,0 +1,35 @@
+//! How many planes and rows to compute at once, so that they share loads in registers.
+
+use crate::analysis::FieldUse;
+use crate::ir::Kernel;
+
+/// Above these numbers of nodes, four and two copies of a kernel outgrow the registers.
+const SMALL: usize = 32;
+const MEDIUM: usize = 160;
+
+const PLANES: usize = 1;
+const ROWS: usize = 2;
+
+pub fn block(kernel: &Kernel, uses: &[FieldUse]) -> [usize; 2] {
+    if let Ok(v) = std::env::var("K_BLOCK") { let v: usize = v.parse().unwrap(); if uses.iter().any(|u| u.extent(1) != [0,0]) { return [v / 10, v % 10]; } }
+    let shares = |axis: usize| {
+        uses.iter().any(|field| {
+            field.points.iter().any(|&point| {
+                let mut next = point;
+                next[axis] += 1;
+                field.points.contains(&next)
+            })
+        })
+    };
+    let copies = match kernel.graph.len() {
+        ..=SMALL => 4,
+        ..=MEDIUM => 2,
+        _ => 1,
+    };
+    // Sharing between planes comes first: their loads come from a slower cache than those of rows.
+    match (shares(PLANES), shares(ROWS)) {
+        (true, _) => [copies, 1],
+        (false, true) => [1, copies],
+        (false, false) => [1, 1],
+    }
+}

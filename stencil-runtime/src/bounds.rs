@@ -1,0 +1,95 @@
+//! Boxes of points.
+//!
+//! Inside the runtime everything has [`RANK`] axes. A grid of fewer gets leading axes of length 1.
+
+use std::array;
+use std::ops::Range;
+
+/// The most axes that a grid can have.
+pub(crate) const RANK: usize = 4;
+/// The contiguous axis of a field.
+pub(crate) const LAST: usize = RANK - 1;
+
+/// Puts `filler` in front of `values` until there is one for each axis.
+#[inline]
+pub(crate) fn padded<T: Copy>(values: &[T], filler: T) -> [T; RANK] {
+    let missing = RANK - values.len();
+    array::from_fn(|axis| axis.checked_sub(missing).map_or(filler, |own| values[own]))
+}
+
+/// The last `N` of `values`: the inverse of [`padded`].
+#[inline]
+pub(crate) fn unpadded<T: Copy, const N: usize>(values: [T; RANK]) -> [T; N] {
+    array::from_fn(|axis| values[RANK - N + axis])
+}
+
+/// The points from `start` up to, and not including, `end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Bounds {
+    pub start: [isize; RANK],
+    pub end: [isize; RANK],
+}
+
+impl Bounds {
+    pub fn of_shape(shape: [usize; RANK]) -> Self {
+        Self { start: [0; RANK], end: shape.map(|len| len as isize) }
+    }
+
+    #[inline]
+    pub fn range(&self, axis: usize) -> Range<isize> {
+        self.start[axis]..self.end[axis]
+    }
+
+    #[inline]
+    pub fn len(&self, axis: usize) -> usize {
+        self.range(axis).len()
+    }
+
+    #[inline]
+    pub fn shape(&self) -> [usize; RANK] {
+        array::from_fn(|axis| self.len(axis))
+    }
+
+    pub fn volume(&self) -> usize {
+        self.shape().into_iter().fold(1, usize::saturating_mul)
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        (0..RANK).any(|axis| self.start[axis] >= self.end[axis])
+    }
+
+    /// The same box, but for its range along one axis.
+    #[inline]
+    pub fn with(mut self, axis: usize, range: Range<isize>) -> Self {
+        (self.start[axis], self.end[axis]) = (range.start, range.end);
+        self
+    }
+
+    #[inline]
+    pub fn intersection(&self, other: &Self) -> Self {
+        Self {
+            start: array::from_fn(|axis| self.start[axis].max(other.start[axis])),
+            end: array::from_fn(|axis| self.end[axis].min(other.end[axis])),
+        }
+    }
+
+    /// Visits disjoint boxes that together hold the points of `self` that are not in `hole`.
+    pub fn for_each_outside(&self, hole: &Self, mut visit: impl FnMut(Self)) {
+        let mut rest = *self;
+        for axis in 0..RANK {
+            if rest.is_empty() {
+                return;
+            }
+            let Range { start, end } = rest.range(axis);
+            let from = hole.start[axis].clamp(start, end);
+            let to = hole.end[axis].clamp(from, end);
+            for slab in [start..from, to..end] {
+                if !slab.is_empty() {
+                    visit(rest.with(axis, slab));
+                }
+            }
+            rest = rest.with(axis, from..to);
+        }
+    }
+}

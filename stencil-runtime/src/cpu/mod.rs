@@ -1,0 +1,12 @@
+//! Runs a launch on this machine's cores.
+
+mod batch;
+mod executor;
+mod machine;
+mod staging;
+mod team;
+mod walk;
+
+pub use machine::Machine;
+
+pub(crate) use executor::run;

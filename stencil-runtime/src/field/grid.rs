@@ -1,0 +1,92 @@
+//! The shape, halo and periodicity that fields share.
+
+use crate::bounds::{RANK, padded, unpadded};
+
+/// The points of a simulation: a shape, the halo around it, and which axes wrap around.
+///
+/// ```
+/// # use stencil_runtime::prelude::*;
+/// let grid = Grid::new([64, 128]).halo(1).halo([[2, 0], [0, 0]]).periodic([false, true]);
+/// assert_eq!(grid.halo_widths(), [[2, 1], [1, 1]]);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid<const N: usize>(pub(super) RawGrid);
+
+impl<const N: usize> Grid<N> {
+    /// A grid with no halo and no periodic axis. The last axis is the contiguous one.
+    pub fn new(shape: [usize; N]) -> Self {
+        const { assert!(1 <= N && N <= RANK, "a grid has 1 to 4 axes") };
+        Self(RawGrid {
+            rank: N,
+            shape: padded(&shape, 1),
+            halo: [[0; 2]; RANK],
+            periodic: [false; RANK],
+        })
+    }
+
+    /// Widens the halo to at least `widths`: one number, one for each axis, or `[low, high]` for
+    /// each axis, as in a kernel's `HALO`.
+    #[must_use]
+    pub fn halo(mut self, widths: impl HaloWidths<N>) -> Self {
+        let wanted = padded(&widths.by_axis_and_side(), [0; 2]);
+        for (own, wanted) in self.0.halo.as_flattened_mut().iter_mut().zip(wanted.as_flattened()) {
+            *own = (*own).max(*wanted);
+        }
+        self
+    }
+
+    /// Says which axes wrap around.
+    #[must_use]
+    pub fn periodic(mut self, axes: [bool; N]) -> Self {
+        self.0.periodic = padded(&axes, false);
+        self
+    }
+
+    /// The number of points along each axis, without the halo.
+    pub fn shape(&self) -> [usize; N] {
+        unpadded(self.0.shape)
+    }
+
+    /// The width of the halo, as `[axis][low, high]`.
+    pub fn halo_widths(&self) -> [[usize; 2]; N] {
+        unpadded(self.0.halo)
+    }
+
+    /// Which axes wrap around.
+    pub fn periodic_axes(&self) -> [bool; N] {
+        unpadded(self.0.periodic)
+    }
+}
+
+/// The ways to give a halo's widths to [`Grid::halo`].
+pub trait HaloWidths<const N: usize> {
+    /// The widths as `[axis][low, high]`.
+    fn by_axis_and_side(self) -> [[usize; 2]; N];
+}
+
+impl<const N: usize> HaloWidths<N> for usize {
+    fn by_axis_and_side(self) -> [[usize; 2]; N] {
+        [[self; 2]; N]
+    }
+}
+
+impl<const N: usize> HaloWidths<N> for [usize; N] {
+    fn by_axis_and_side(self) -> [[usize; 2]; N] {
+        self.map(|width| [width; 2])
+    }
+}
+
+impl<const N: usize> HaloWidths<N> for [[usize; 2]; N] {
+    fn by_axis_and_side(self) -> [[usize; 2]; N] {
+        self
+    }
+}
+
+/// A grid of any rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct RawGrid {
+    pub rank: usize,
+    pub shape: [usize; RANK],
+    pub halo: [[usize; 2]; RANK],
+    pub periodic: [bool; RANK],
+}

@@ -1,0 +1,114 @@
+//! Halo cells as images of other cells.
+
+use std::array;
+
+use super::boundary::{Boundary, Rules};
+use super::view::{Map, View};
+use crate::bounds::{Bounds, RANK};
+use crate::element::{Kind, Number, times, with_kind};
+
+/// Along one axis, `cell` holds `map` of `source`, which is an interior or a `Fixed` cell.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Image {
+    pub cell: isize,
+    pub source: isize,
+    pub map: Map,
+}
+
+/// All halo cells that are not `Fixed`. In a corner, later axes are applied last, as in `numpy.pad`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Images([Vec<Image>; RANK]);
+
+impl Images {
+    pub fn new(shape: [usize; RANK], halo: [[usize; 2]; RANK], rules: &Rules, kind: Kind) -> Self {
+        if shape.contains(&0) {
+            return Self::default();
+        }
+        Self(array::from_fn(|axis| along(shape[axis] as isize, halo[axis], rules[axis], kind)))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(Vec::is_empty)
+    }
+
+    pub fn of_cell(&self, axis: usize, cell: isize) -> Option<&Image> {
+        self.0[axis].iter().find(|image| image.cell == cell)
+    }
+
+    /// Writes every image, corners included, of the cells in `bounds`.
+    ///
+    /// # Safety
+    /// The cells in `bounds` may be read, and their images written.
+    pub unsafe fn spread(&self, view: &View, bounds: &Bounds) {
+        // SAFETY: the caller's promise.
+        unsafe { self.spread_from(0, view, bounds) }
+    }
+
+    /// # Safety
+    /// As for [`Self::spread`].
+    unsafe fn spread_from(&self, first_axis: usize, view: &View, bounds: &Bounds) {
+        for axis in first_axis..RANK {
+            let range = bounds.range(axis);
+            for image in self.0[axis].iter().filter(|image| range.contains(&image.source)) {
+                let slab = |index| bounds.with(axis, index..index + 1);
+                let (target, source) = (slab(image.cell), view.starting_at(slab(image.source).start));
+                // SAFETY: the caller's promise; images of images are images too.
+                unsafe {
+                    view.starting_at(target.start).fill_from(&source, target.shape(), image.map);
+                    self.spread_from(axis + 1, view, &target);
+                }
+            }
+        }
+    }
+}
+
+/// Works outwards from both ends, because on a short axis a cell reflects the opposite halo.
+fn along(len: isize, halo: [usize; 2], rules: [Boundary<Number>; 2], kind: Kind) -> Vec<Image> {
+    if rules == [Boundary::Fixed; 2] {
+        return Vec::new();
+    }
+    let mut sides: [Vec<Image>; 2] = Default::default();
+    for depth in 0..halo[0].max(halo[1]) {
+        for side in 0..2 {
+            // Indices counted from this side's edge, inwards.
+            let index = |inward: isize| if side == 0 { inward } else { len - 1 - inward };
+            let cell = index(-1 - depth as isize);
+            let image = match reflection(rules[side], depth as isize, len, kind) {
+                Some((inward, map)) if inward < len => Image { cell, source: index(inward), map },
+                Some((inward, map)) => {
+                    let opposite = sides[1 - side][(inward - len) as usize];
+                    Image { cell, source: opposite.source, map: opposite.map.then(map, kind) }
+                }
+                None if depth < halo[side] => Image { cell, source: cell, map: Map::SAME },
+                None => Image { cell, source: index(0), map: Map::Constant(Number::Integer(0)) },
+            };
+            sides[side].push(image);
+        }
+    }
+    let own = |(side, images): (usize, Vec<Image>)| images.into_iter().take(halo[side]);
+    sides.into_iter().enumerate().flat_map(own).filter(|image| image.cell != image.source).collect()
+}
+
+/// For the cell `depth` cells beyond the first halo cell: how far inwards from the edge its source
+/// lies, and how it follows from that.
+fn reflection(rule: Boundary<Number>, depth: isize, len: isize, kind: Kind) -> Option<(isize, Map)> {
+    let scaled = |value: Number, factor: isize| {
+        Some(with_kind!(kind, T => Number::new(times(value.get::<T>(), factor as i64))))
+    };
+    let odd = Map::Linear { negate: true, shift: None };
+    let mirrored = if len == 1 { 0 } else { depth + 1 };
+    Some(match rule {
+        Boundary::Fixed => return None,
+        Boundary::Constant(value) => (0, Map::Constant(value)),
+        Boundary::Nearest => (0, Map::SAME),
+        Boundary::Reflect => (depth, Map::SAME),
+        Boundary::Mirror => (mirrored, Map::SAME),
+        Boundary::ReflectOdd => (depth, odd),
+        Boundary::MirrorOdd => (mirrored, odd),
+        Boundary::Dirichlet(value) => (depth, Map::Linear { negate: true, shift: scaled(value, 2) }),
+        Boundary::Neumann(slope) => {
+            (depth, Map::Linear { negate: false, shift: scaled(slope, 2 * depth + 1) })
+        }
+        Boundary::Periodic => ((-1 - depth).rem_euclid(len), Map::SAME),
+    })
+}

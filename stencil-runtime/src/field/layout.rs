@@ -1,0 +1,52 @@
+//! Where a field's cells lie in its storage.
+
+use super::grid::RawGrid;
+use crate::bounds::{LAST, RANK};
+
+/// Bytes in a cache line, and in the widest vector.
+pub(crate) const LINE: usize = 64;
+
+/// Rows or planes that lie a multiple of this apart crowd into a few cache sets.
+const CROWDED: usize = 8 * LINE;
+
+/// All in bytes.
+pub(super) struct Layout {
+    pub strides: [usize; RANK],
+    /// Where the first interior cell is.
+    pub origin: usize,
+    pub size: usize,
+}
+
+impl Layout {
+    /// Starts each row's interior on a cache line. One gap holds both the high halo of a row and
+    /// the low halo of the next. `None` if the size overflows.
+    pub fn new(grid: &RawGrid, element: usize) -> Option<Self> {
+        let with_halo = |axis: usize| {
+            let [low, high] = grid.halo[axis];
+            let cells = grid.shape[axis].checked_add(low)?.checked_add(high)?;
+            Some(cells.max(1))
+        };
+        let mut strides = [element; RANK];
+        let mut size = with_halo(LAST)?.checked_mul(element)?;
+        let lead = (grid.halo[LAST][0] * element).checked_next_multiple_of(LINE)?;
+        let mut origin = lead;
+        for axis in (0..LAST).rev() {
+            strides[axis] = pitch(size)?;
+            size = strides[axis].checked_mul(with_halo(axis)?)?;
+            origin = origin.checked_add(grid.halo[axis][0] * strides[axis])?;
+        }
+        let size = size.checked_add(lead).filter(|&size| isize::try_from(size).is_ok())?;
+        Some(Self { strides, origin, size })
+    }
+}
+
+/// The distance between rows or planes of `bytes` each.
+fn pitch(bytes: usize) -> Option<usize> {
+    // Padding a very short row to a whole line would multiply the field's size.
+    if bytes < LINE {
+        return Some(bytes.next_power_of_two());
+    }
+    let lines = bytes.checked_next_multiple_of(LINE)?;
+    let crowded = lines > CROWDED && lines.is_multiple_of(CROWDED);
+    lines.checked_add(if crowded { LINE } else { 0 })
+}

@@ -1,0 +1,148 @@
+//! A field of any element type and rank.
+
+use std::array;
+use std::sync::Once;
+
+use super::boundary::{Boundary, Rules, unsuitable};
+use super::grid::RawGrid;
+use super::halo::Images;
+use super::layout::Layout;
+use super::storage::Storage;
+use super::view::View;
+use crate::bounds::{Bounds, RANK};
+use crate::element::{Kind, Number};
+use crate::error::{ByteCount, Error, Side};
+
+pub(crate) struct RawField {
+    pub grid: RawGrid,
+    pub view: View,
+    pub images: Images,
+    pub rules: Rules,
+    /// What is wrong with the boundaries. A call reports it, since setting one cannot fail.
+    pub problem: Option<String>,
+    /// Complete while the halo agrees with the interior.
+    fresh: Once,
+    _storage: Storage,
+}
+
+// SAFETY: invariant 1: the field owns its storage.
+unsafe impl Send for RawField {}
+// SAFETY: invariant 3.
+unsafe impl Sync for RawField {}
+
+impl RawField {
+    pub fn zeros(grid: RawGrid, kind: Kind) -> Result<Self, Error> {
+        let refused = |bytes| Error::Allocation {
+            shape: grid.shape[RANK - grid.rank..].to_vec(),
+            halo: grid.halo[RANK - grid.rank..].to_vec(),
+            bytes: ByteCount(bytes),
+        };
+        let layout = Layout::new(&grid, kind.size()).ok_or_else(|| refused(None))?;
+        let storage = Storage::zeroed(layout.size).ok_or_else(|| refused(Some(layout.size)))?;
+        let origin = storage.start().wrapping_add(layout.origin);
+        let rules = grid.periodic.map(|on| [if on { Boundary::Periodic } else { Boundary::Fixed }; 2]);
+        Ok(Self {
+            grid,
+            view: View { origin, strides: layout.strides.map(|stride| stride as isize), kind },
+            images: Images::new(grid.shape, grid.halo, &rules, kind),
+            rules,
+            problem: None,
+            fresh: Once::new(),
+            _storage: storage,
+        })
+    }
+
+    /// A field with the same boundaries and the same cells outside `blank`, and zeros inside.
+    fn copy_outside(&self, blank: &Bounds) -> Result<Self, Error> {
+        let mut copy = Self::zeros(self.grid, self.view.kind)?;
+        (copy.images, copy.rules) = (self.images.clone(), self.rules);
+        copy.problem.clone_from(&self.problem);
+        copy.assign_outside(blank, self);
+        Ok(copy)
+    }
+
+    pub fn try_clone(&self) -> Result<Self, Error> {
+        self.copy_outside(&Bounds::of_shape([0; RANK]))
+    }
+
+    /// A field with the same boundaries and halo, and zeros in the interior.
+    pub fn blank_copy(&self) -> Result<Self, Error> {
+        self.copy_outside(&self.interior())
+    }
+
+    /// Copies from `source` all cells, of the interior and the halo, that are not in `kept`.
+    pub fn assign_outside(&mut self, kept: &Bounds, source: &Self) {
+        assert!(self.grid == source.grid && self.view.kind == source.view.kind);
+        source.refresh();
+        self.mark_stale();
+        // SAFETY: invariant 1 for both, which have one grid; the source's halo is fresh (3).
+        let copy = |part| unsafe { self.view.copy_from(&source.view, &part) };
+        self.with_halo().for_each_outside(kept, copy);
+    }
+
+    pub fn interior(&self) -> Bounds {
+        Bounds::of_shape(self.grid.shape)
+    }
+
+    pub fn with_halo(&self) -> Bounds {
+        self.with_halo_where(|_| true)
+    }
+
+    fn with_halo_where(&self, chosen: impl Fn(Boundary<Number>) -> bool) -> Bounds {
+        let width = |axis: usize, side: usize| {
+            if chosen(self.rules[axis][side]) { self.grid.halo[axis][side] as isize } else { 0 }
+        };
+        Bounds {
+            start: array::from_fn(|axis| -width(axis, 0)),
+            end: array::from_fn(|axis| self.grid.shape[axis] as isize + width(axis, 1)),
+        }
+    }
+
+    /// Sets the boundary of one side, or of every side of the axes that are not periodic.
+    pub fn set_boundary(&mut self, place: Option<(usize, Side)>, rule: Boundary<Number>) {
+        let RawGrid { rank, shape, halo, periodic } = self.grid;
+        match place {
+            Some((axis, side)) => {
+                assert!(axis < rank, "a field of {rank} axes has no axis {axis}");
+                self.rules[RANK - rank + axis][side as usize] = rule;
+            }
+            None => {
+                for axis in (RANK - rank..RANK).filter(|&axis| !periodic[axis]) {
+                    self.rules[axis] = [rule; 2];
+                }
+            }
+        }
+        self.problem = (0..rank).find_map(|axis| self.problem_along(axis));
+        if self.problem.is_none() {
+            self.images = Images::new(shape, halo, &self.rules, self.view.kind);
+        }
+        self.mark_stale();
+    }
+
+    fn problem_along(&self, axis: usize) -> Option<String> {
+        let padded = RANK - self.grid.rank + axis;
+        self.rules[padded].into_iter().find_map(|rule| {
+            match (self.grid.periodic[padded], rule == Boundary::Periodic) {
+                (true, false) => Some(format!("has a boundary on axis {axis}, which is periodic")),
+                (false, true) => Some(format!(
+                    "has a `Periodic` boundary on axis {axis}; periodicity belongs to the grid, so \
+                     use `Grid::periodic`"
+                )),
+                _ => unsuitable(rule, self.view.kind),
+            }
+        })
+    }
+
+    pub fn mark_stale(&mut self) {
+        self.fresh = Once::new();
+    }
+
+    /// Brings the halo up to date.
+    pub fn refresh(&self) {
+        self.fresh.call_once(|| {
+            let sources = self.with_halo_where(|rule| rule == Boundary::Fixed);
+            // SAFETY: invariants 1 and 3.
+            unsafe { self.images.spread(&self.view, &sources) }
+        });
+    }
+}

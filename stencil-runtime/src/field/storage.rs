@@ -1,0 +1,67 @@
+//! Zeroed, aligned memory.
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use memmap2::{MmapMut, MmapRaw};
+
+use super::layout::LINE;
+
+const HUGE_PAGE: usize = 2 << 20;
+/// From this size on, storage gets huge pages of its own: they fill the caches' sets evenly, which
+/// scattered small pages do not.
+const MAPPED: usize = HUGE_PAGE / 8;
+
+pub(super) struct Storage {
+    start: *mut u8,
+    owner: Owner,
+}
+
+enum Owner {
+    Heap(NonNull<u8>, Layout),
+    Mapping(#[expect(dead_code, reason = "unmapped when dropped")] MmapRaw),
+}
+
+impl Storage {
+    /// `size` bytes that start on a cache line, or `None` if the system refuses. Large storage is
+    /// backed by memory only where it is touched.
+    pub fn zeroed(size: usize) -> Option<Self> {
+        if size < MAPPED { Self::on_heap(size) } else { Self::mapped(size) }
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.start
+    }
+
+    fn on_heap(size: usize) -> Option<Self> {
+        let layout = Layout::from_size_align(size.max(1), LINE).ok()?;
+        // SAFETY: the layout is not empty. This sets up invariant 1.
+        let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
+        Some(Self { start: start.as_ptr(), owner: Owner::Heap(start, layout) })
+    }
+
+    fn mapped(size: usize) -> Option<Self> {
+        // Equal points of different fields should not compete for one cache set.
+        static MADE: AtomicUsize = AtomicUsize::new(0);
+        let stagger = MADE.fetch_add(1, Ordering::Relaxed) % 16 * (1024 + 9) * LINE;
+
+        let pages = size.checked_add(stagger)?.checked_next_multiple_of(HUGE_PAGE)?;
+        let mapping = MmapRaw::from(MmapMut::map_anon(pages.checked_add(HUGE_PAGE)?).ok()?);
+        // Only a hint: without huge pages, fields are merely slower.
+        #[cfg(target_os = "linux")]
+        let _ = mapping.advise(memmap2::Advice::HugePage);
+        let first = mapping.as_mut_ptr();
+        let start = first.wrapping_add(first.addr().wrapping_neg() % HUGE_PAGE + stagger);
+        Some(Self { start, owner: Owner::Mapping(mapping) })
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        if let Owner::Heap(start, layout) = self.owner {
+            // SAFETY: invariant 1; `on_heap` allocated it with this layout.
+            unsafe { alloc::dealloc(start.as_ptr(), layout) }
+        }
+    }
+}

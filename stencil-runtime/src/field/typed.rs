@@ -1,0 +1,183 @@
+//! The field that users see.
+
+use std::marker::PhantomData;
+use std::{array, fmt};
+
+use ndarray::{ArrayRef, ArrayView, ArrayViewMut, Dim, Dimension, RawArrayViewMut, ShapeBuilder};
+
+use super::boundary::Boundary;
+use super::grid::Grid;
+use super::raw::RawField;
+use crate::bounds::{Bounds, unpadded};
+use crate::element::Element;
+use crate::error::{Error, Side};
+
+/// A value of type `T` at each point of a [`Grid`] of `N` axes, and in its halo.
+///
+/// Rows are aligned and padded for speed; [`view`](Self::view) shows the values as an ndarray
+/// array without copying them.
+///
+/// ```
+/// # use stencil_runtime::prelude::*;
+/// let grid = Grid::new([2, 3]).halo(1);
+/// let mut u = Field::from_fn(&grid, |[y, x]| (10 * y + x) as f64)?;
+/// u.view_mut()[[0, 0]] = -1.0;
+/// assert_eq!(u.view(), ndarray::arr2(&[[-1.0, 1.0, 2.0], [10.0, 11.0, 12.0]]));
+/// assert_eq!(u.view_with_halo().shape(), [4, 5]);
+/// # Ok::<(), stencil_runtime::Error>(())
+/// ```
+#[repr(transparent)]
+pub struct Field<T, const N: usize> {
+    pub(crate) raw: RawField,
+    element: PhantomData<T>,
+}
+
+impl<T: Element, const N: usize> Field<T, N> {
+    /// A field of zeros, or of `false`.
+    ///
+    /// # Errors
+    /// [`Error::Allocation`] if there is not enough memory.
+    pub fn zeros(grid: &Grid<N>) -> Result<Self, Error> {
+        RawField::zeros(grid.0, T::KIND).map(|raw| Self { raw, element: PhantomData })
+    }
+
+    /// A field whose interior holds `value(index)`, called in row-major order.
+    ///
+    /// # Errors
+    /// [`Error::Allocation`] if there is not enough memory.
+    pub fn from_fn(grid: &Grid<N>, mut value: impl FnMut([usize; N]) -> T) -> Result<Self, Error> {
+        let mut field = Self::zeros(grid)?;
+        field.fill(field.raw.interior(), |index| value(index.map(|i| i as usize)));
+        Ok(field)
+    }
+
+    /// The grid that the field lives on.
+    pub fn grid(&self) -> Grid<N> {
+        Grid(self.raw.grid)
+    }
+
+    /// The number of points along each axis, without the halo.
+    pub fn shape(&self) -> [usize; N] {
+        self.grid().shape()
+    }
+
+    /// Sets the boundary on both sides of every axis that is not periodic.
+    #[must_use]
+    pub fn with_boundary(mut self, boundary: Boundary<T>) -> Self {
+        self.raw.set_boundary(None, boundary.erased());
+        self
+    }
+
+    /// Sets the boundary on one side of one axis.
+    ///
+    /// # Panics
+    /// If `axis` is not below `N`.
+    #[must_use]
+    pub fn with_boundary_at(mut self, axis: usize, side: Side, boundary: Boundary<T>) -> Self {
+        self.raw.set_boundary(Some((axis, side)), boundary.erased());
+        self
+    }
+
+    /// Sets each `Fixed` halo cell to `value(index)`, where the low halo has negative indices.
+    pub fn set_halo(&mut self, mut value: impl FnMut([isize; N]) -> T) {
+        let (all, interior) = (self.raw.with_halo(), self.raw.interior());
+        all.for_each_outside(&interior, |part| self.fill(part, &mut value));
+    }
+
+    fn fill(&mut self, bounds: Bounds, mut value: impl FnMut([isize; N]) -> T) {
+        self.raw.mark_stale();
+        if bounds.is_empty() {
+            return;
+        }
+        for w in bounds.range(0) {
+            for z in bounds.range(1) {
+                for y in bounds.range(2) {
+                    for index in bounds.range(3).map(|x| [w, z, y, x]) {
+                        let cell = self.raw.view.address(index).cast::<T>();
+                        let value = value(unpadded(index));
+                        // SAFETY: invariants 1 and 2; both callers pass cells of the field.
+                        unsafe { cell.write(value) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl<T: Element, const N: usize> Field<T, N>
+where
+    Dim<[usize; N]>: Dimension,
+{
+    /// A field whose interior is a copy of `array`.
+    ///
+    /// # Errors
+    /// [`Error::ArrayShape`] if the shapes differ, and [`Error::Allocation`] if there is not
+    /// enough memory.
+    pub fn from_array(grid: &Grid<N>, array: &ArrayRef<T, Dim<[usize; N]>>) -> Result<Self, Error> {
+        if array.shape() != grid.shape() {
+            return Err(Error::ArrayShape { array: array.shape().into(), grid: grid.shape().into() });
+        }
+        let mut field = Self::zeros(grid)?;
+        field.view_mut().assign(array);
+        Ok(field)
+    }
+
+    /// The interior.
+    pub fn view(&self) -> ArrayView<'_, T, Dim<[usize; N]>> {
+        // SAFETY: invariants 1 to 3: nothing writes the interior while `self` is borrowed.
+        unsafe { self.cells(self.raw.interior()).deref_into_view() }
+    }
+
+    /// The interior, to change. The halo follows by itself.
+    pub fn view_mut(&mut self) -> ArrayViewMut<'_, T, Dim<[usize; N]>> {
+        self.raw.mark_stale();
+        // SAFETY: invariants 1 and 2, and the borrow is exclusive.
+        unsafe { self.cells(self.raw.interior()).deref_into_view_mut() }
+    }
+
+    /// The interior and the halo. Index 0 is the outermost halo cell.
+    pub fn view_with_halo(&self) -> ArrayView<'_, T, Dim<[usize; N]>> {
+        self.raw.refresh();
+        // SAFETY: invariants 1 to 3: a fresh halo is not written while `self` is borrowed.
+        unsafe { self.cells(self.raw.with_halo()).deref_into_view() }
+    }
+
+    /// The interior and the halo, to change. Only halo cells that are `Fixed` keep a change.
+    pub fn view_with_halo_mut(&mut self) -> ArrayViewMut<'_, T, Dim<[usize; N]>> {
+        self.raw.refresh();
+        self.raw.mark_stale();
+        // SAFETY: invariants 1 and 2, and the borrow is exclusive.
+        unsafe { self.cells(self.raw.with_halo()).deref_into_view_mut() }
+    }
+
+    fn cells(&self, bounds: Bounds) -> RawArrayViewMut<T, Dim<[usize; N]>> {
+        let dim = |values| {
+            let mut dim = Dim::<[usize; N]>::zeros(N);
+            dim.slice_mut().copy_from_slice(&unpadded::<_, N>(values));
+            dim
+        };
+        let view = &self.raw.view;
+        let strides = array::from_fn(|axis| view.strides[axis] as usize / size_of::<T>());
+        let shape = dim(bounds.shape()).strides(dim(strides));
+        // SAFETY: invariant 1; the layout leaves room for an empty axis as for one of length 1.
+        unsafe { RawArrayViewMut::from_shape_ptr(shape, view.address(bounds.start).cast()) }
+    }
+}
+
+/// # Panics
+/// If there is not enough memory.
+impl<T: Element, const N: usize> Clone for Field<T, N> {
+    fn clone(&self) -> Self {
+        let raw = self.raw.try_clone().unwrap_or_else(|error| panic!("{error}"));
+        Self { raw, element: PhantomData }
+    }
+}
+
+impl<T: Element, const N: usize> fmt::Debug for Field<T, N>
+where
+    Dim<[usize; N]>: Dimension,
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}, halo={:?}", self.view(), self.grid().halo_widths())
+    }
+}

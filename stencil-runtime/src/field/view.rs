@@ -1,0 +1,142 @@
+//! Strided cells of any element type, and the one routine that copies them.
+
+use std::array;
+
+use ndarray::{ArrayRef, Dimension};
+
+use crate::bounds::{Bounds, LAST, RANK, padded};
+use crate::element::{Element, Kind, Number, plus, times, with_kind};
+
+/// An address for every index. Whoever holds a view knows which indices are valid.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct View {
+    /// The address of index 0, which need not be valid itself.
+    pub origin: *mut u8,
+    /// In bytes.
+    pub strides: [isize; RANK],
+    pub kind: Kind,
+}
+
+// SAFETY: a view is only an address; invariants 3, 4 and 7 govern each use of it.
+unsafe impl Send for View {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for View {}
+
+/// How a copied value is changed: a halo cell as a function of the cell that it reflects.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Map {
+    /// `sign * value + shift`, leaving out what is not there so as to keep signed zeros.
+    Linear { negate: bool, shift: Option<Number> },
+    Constant(Number),
+}
+
+impl Map {
+    pub const SAME: Self = Self::Linear { negate: false, shift: None };
+
+    #[inline]
+    fn apply<T: Element>(self, value: T) -> T {
+        match self {
+            Self::Constant(constant) => constant.get(),
+            Self::Linear { negate, shift } => {
+                let value = if negate { times(value, -1) } else { value };
+                shift.map_or(value, |shift| plus(value, shift.get()))
+            }
+        }
+    }
+
+    /// `self`, and then `outer`.
+    pub fn then(self, outer: Self, kind: Kind) -> Self {
+        let through = |n: Number| with_kind!(kind, T => Number::new(outer.apply(n.get::<T>())));
+        match (self, outer) {
+            (_, Self::Constant(_)) => outer,
+            (Self::Constant(constant), _) => Self::Constant(through(constant)),
+            (Self::Linear { negate, shift }, Self::Linear { negate: again, shift: last }) => {
+                Self::Linear { negate: negate != again, shift: shift.map(through).or(last) }
+            }
+        }
+    }
+}
+
+impl View {
+    /// `first` is the array's own pointer, which the caller took for reading or for writing.
+    pub fn of_array<T: Element, D: Dimension>(first: *const T, array: &ArrayRef<T, D>) -> Self {
+        // The stride of an axis with one point or none is arbitrary, and never used.
+        let in_bytes = |stride: isize| stride.wrapping_mul(size_of::<T>() as isize);
+        let strides = padded(array.strides(), 0).map(in_bytes);
+        Self { origin: first.cast_mut().cast(), strides, kind: T::KIND }
+    }
+
+    #[inline]
+    pub fn address(&self, index: [isize; RANK]) -> *mut u8 {
+        let terms = (0..RANK).map(|axis| index[axis].wrapping_mul(self.strides[axis]));
+        self.origin.wrapping_offset(terms.fold(0, isize::wrapping_add))
+    }
+
+    /// The view whose index 0 is this one's `index`.
+    #[inline]
+    pub fn starting_at(&self, index: [isize; RANK]) -> Self {
+        Self { origin: self.address(index), ..*self }
+    }
+
+    /// Copies the cells in `bounds` from `source`.
+    ///
+    /// # Safety
+    /// As for [`Self::fill_from`].
+    pub unsafe fn copy_from(&self, source: &Self, bounds: &Bounds) {
+        let (target, source) = (self.starting_at(bounds.start), source.starting_at(bounds.start));
+        // SAFETY: the caller's promise.
+        unsafe { target.fill_from(&source, bounds.shape(), Map::SAME) }
+    }
+
+    /// Sets each cell below `shape` to `map` of the same cell of `source`.
+    ///
+    /// # Safety
+    /// Both views have the same kind. Those cells of `source` may be read and those of `self`
+    /// written, and they are either the very same cells or disjoint.
+    pub unsafe fn fill_from(&self, source: &Self, shape: [usize; RANK], map: Map) {
+        // The inner loop follows memory, but columns are not copied as rows of a few cells.
+        let is_long = |&axis: &usize| shape[axis] > 4;
+        let inner = (0..RANK).rev().filter(is_long).min_by_key(|&axis| self.strides[axis].unsigned_abs());
+        let inner = inner.unwrap_or(LAST);
+        let mut order: [usize; RANK] = array::from_fn(|axis| axis);
+        order[inner..].rotate_left(1);
+        let reorder = |view: &Self| Self { strides: order.map(|axis| view.strides[axis]), ..*view };
+        let (to, from, shape) = (reorder(self), reorder(source), order.map(|axis| shape[axis]));
+        // SAFETY: the caller's promise, and invariant 2.
+        unsafe {
+            with_kind!(self.kind, T => if map == Map::SAME {
+                copy::<T>(&to, &from, shape, |value| value)
+            } else {
+                copy::<T>(&to, &from, shape, |value| map.apply(value))
+            })
+        }
+    }
+}
+
+/// # Safety
+/// As for [`View::fill_from`], with `T` as the kind.
+unsafe fn copy<T: Element>(to: &View, from: &View, shape: [usize; RANK], map: impl Fn(T) -> T) {
+    let [blocks, planes, rows, cells] = shape.map(|len| len as isize);
+    let size = size_of::<T>() as isize;
+    let row = |to: *mut u8, to_stride: isize, from: *mut u8, from_stride: isize| {
+        for cell in 0..cells {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let value = from.offset(cell * from_stride).cast::<T>().read();
+                to.offset(cell * to_stride).cast::<T>().write(map(value));
+            }
+        }
+    };
+    for block in 0..blocks {
+        for plane in 0..planes {
+            for index in (0..rows).map(|row| [block, plane, row, 0]) {
+                // Constant strides let the common case vectorise.
+                if to.strides[LAST] == size && from.strides[LAST] == size {
+                    row(to.address(index), size, from.address(index), size);
+                } else {
+                    row(to.address(index), to.strides[LAST], from.address(index), from.strides[LAST]);
+                }
+            }
+        }
+    }
+}

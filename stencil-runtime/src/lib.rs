@@ -1,0 +1,62 @@
+//! Write a grid update as a short function, and get vectorised, threaded, time-tiled loops with the
+//! bits of the plain loop.
+//!
+//! ```
+//! use stencil_runtime::prelude::*;
+//!
+//! #[stencil]
+//! fn heat(u: &mut TimeField<f64, 2>, alpha: f64) {
+//!     u[t + 1] = u + alpha * laplace::<2>(&u);
+//! }
+//!
+//! let grid = Grid::new([64, 64]).halo(heat::HALO);
+//! let mut u = TimeField::from_fn(&grid, 1, |[y, x]| f64::from(y == 32 && x == 32))?;
+//! heat::call(&mut u, 0.25).steps(2).run()?;
+//! assert_eq!(u.now().view()[[32, 32]], 0.25);
+//! # Ok::<(), stencil_runtime::Error>(())
+//! ```
+//!
+//! [`stencil`] describes kernels, [`Grid`], [`Field`] and [`TimeField`] hold the data, and [`Call`]
+//! has the options of a run.
+
+#![warn(missing_docs)]
+
+mod bounds;
+mod call;
+mod cpu;
+mod element;
+mod error;
+mod field;
+mod kernel;
+mod program;
+mod safety;
+#[allow(missing_docs, reason = "operations have the names and meanings of Rust's own")]
+mod simd;
+
+pub use call::{Call, Kernel};
+pub use element::{Element, Real};
+pub use error::{ByteCount, Error, Fault, Side};
+pub use field::{Boundary, Field, Grid, HaloWidths, TimeField};
+pub use kernel::{Access, FieldInfo, Input, KernelInfo, Output};
+pub use program::Selection;
+pub use simd::InstructionSet;
+pub use stencil_macros::stencil;
+
+#[doc(no_inline)]
+pub use {ndarray, rayon};
+
+/// What most programs need.
+pub mod prelude {
+    #[doc(no_inline)]
+    pub use crate::{Boundary, Field, Grid, Real, Side, TimeField, ndarray, ndarray::s, stencil};
+}
+
+/// For generated code and this project's tests. It changes without notice.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::call::Bound;
+    pub use crate::cpu::Machine;
+    pub use crate::kernel::{Argument, Axis, Code, Cursor, Hoist, Operand, Pass, is_single, real, require_sync, retype, same, unknown, widest};
+    pub use crate::program::Costs;
+    pub use crate::simd::{Lanes, Methods};
+}

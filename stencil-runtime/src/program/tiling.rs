@@ -1,0 +1,166 @@
+//! The geometry of tiles in space and time. It upholds invariant 7.
+//!
+//! A band of `depth` steps is cut, along some axes, into pieces whose sides lean by the radius of
+//! the stencil in each step. Even pieces shrink, so they need nothing from outside; odd ones grow
+//! into the gaps, in a later phase:
+//!
+//! ```text
+//! step 2  |0 0/1 1 1 1 1 1\2 2/3 3 3 3|
+//! step 1  |0 0 0/1 1 1 1\2 2 2 2/3 3 3|
+//! step 0  |0 0 0 0/1 1\2 2 2 2 2 2/3 3|
+//! ```
+//!
+//! One thread walks through a piece in blocks that all lean backwards, each for the whole band, at
+//! two sizes for two caches. Nothing is computed twice, and no further buffer is needed.
+
+use std::array;
+
+use crate::bounds::{Bounds, LAST, RANK};
+
+/// The size of a block along an axis that it does not cut.
+pub(crate) const UNCUT: usize = isize::MAX as usize / 4;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tiling {
+    pub bounds: Bounds,
+    /// Steps in a band.
+    pub depth: usize,
+    /// How far sides lean in a step. 0 along axes that carry no dependence or are not cut.
+    pub slope: [usize; RANK],
+    /// Along a sloped axis 1 or even, and each at least `slope * (depth - 1)` wide.
+    pub pieces: [usize; RANK],
+    /// Sloped axes whose first and last pieces meet. They have at least two.
+    pub wraps: [bool; RANK],
+    /// Cuts fall on multiples of this.
+    pub grain: [usize; RANK],
+    /// The sizes of the outer and the inner blocks.
+    pub blocks: [[usize; RANK]; 2],
+    /// The axis along which outer blocks follow each other first.
+    pub front: usize,
+    pub threads: usize,
+}
+
+/// A box whose sides move with each step.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Piece {
+    first: Bounds,
+    motion: Bounds,
+}
+
+impl Tiling {
+    /// One thread, one step at a time, one box.
+    pub fn whole(bounds: Bounds) -> Self {
+        Self {
+            bounds,
+            depth: 1,
+            slope: [0; RANK],
+            pieces: [1; RANK],
+            wraps: [false; RANK],
+            grain: [1; RANK],
+            blocks: [[UNCUT; RANK]; 2],
+            front: 0,
+            threads: 1,
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.depth == 1 && self.pieces == [1; RANK] && self.blocks == [[UNCUT; RANK]; 2]
+    }
+
+    /// The pieces of a band, in groups that must run in order. Those of a group are independent.
+    pub fn phases(&self) -> Vec<Vec<Piece>> {
+        let mut phases = vec![Vec::new(); RANK + 1];
+        for_each_index(self.pieces, [0, 1, 2, 3], |index| {
+            let gaps = (0..RANK).filter(|&axis| self.slope[axis] > 0 && index[axis] % 2 == 1).count();
+            let [start, end] = [0, 1].map(|side| -> [_; RANK] { array::from_fn(|axis| self.cut(axis, index[axis] + side)) });
+            phases[gaps].push(Piece {
+                first: Bounds { start: start.map(|cut| cut.0), end: end.map(|cut| cut.0) },
+                motion: Bounds { start: start.map(|cut| cut.1), end: end.map(|cut| cut.1) },
+            });
+        });
+        phases.retain(|phase| !phase.is_empty());
+        phases
+    }
+
+    /// Where the cut before piece `index` lies in the first step, and how it moves.
+    fn cut(&self, axis: usize, index: usize) -> (isize, isize) {
+        let (pieces, grain, len) = (self.pieces[axis], self.grain[axis], self.bounds.len(axis));
+        let mean = if index == pieces { len } else { (index as u128 * len as u128 / pieces as u128) as usize / grain * grain };
+        let mean = self.bounds.start[axis] + mean as isize;
+        if (index == 0 || index == pieces) && !self.wraps[axis] {
+            return (mean, 0);
+        }
+        let travel = self.slope[axis] * (self.depth - 1);
+        let ahead = mean + (travel / 2 / grain * grain) as isize;
+        let slope = self.slope[axis] as isize;
+        if index % 2 == 1 { (ahead, -slope) } else { (ahead - travel as isize, slope) }
+    }
+
+    /// Visits the boxes of the first `steps` steps of `piece`, in an order that keeps dependences.
+    pub fn walk(&self, piece: &Piece, steps: usize, visit: &mut dyn FnMut(usize, &Bounds)) {
+        // Moved forward by `slope` in each step, the leaning blocks are upright boxes.
+        let slope = self.slope.map(|slope| slope as isize);
+        let last = steps as isize - 1;
+        let end = array::from_fn(|axis| piece.first.end[axis] + (piece.motion.end[axis] + slope[axis]) * last);
+        let mut order = [0, 1, 2, 3];
+        order[self.front..].rotate_left(1);
+        for_each_block(&Bounds { start: piece.first.start, end }, self.blocks[0], order, |outer| {
+            for_each_block(&outer, self.blocks[1], [0, 1, 2, 3], |inner| {
+                for step in 0..=last {
+                    let side = |first: &[isize; RANK], motion: &[isize; RANK]| array::from_fn(|axis| first[axis] + motion[axis] * step);
+                    let back = slope.map(|slope| -slope);
+                    let block = Bounds { start: side(&inner.start, &back), end: side(&inner.end, &back) };
+                    let Piece { first, motion } = piece;
+                    let within = Bounds { start: side(&first.start, &motion.start), end: side(&first.end, &motion.end) };
+                    let bounds = block.intersection(&within);
+                    if bounds.is_empty() {
+                        continue;
+                    }
+                    if self.wraps == [false; RANK] {
+                        visit(step as usize, &bounds);
+                    } else {
+                        self.wrapped(0, bounds, &mut |part| visit(step as usize, part));
+                    }
+                }
+            });
+        });
+    }
+
+    /// Visits the parts of a box that may reach across the seams of `axis` and later axes.
+    fn wrapped(&self, axis: usize, bounds: Bounds, visit: &mut dyn FnMut(&Bounds)) {
+        let Some(axis) = (axis..RANK).find(|&axis| self.wraps[axis]) else {
+            return visit(&bounds);
+        };
+        let len = self.bounds.len(axis) as isize;
+        for shift in [len, 0, -len] {
+            let start = (bounds.start[axis] + shift).max(self.bounds.start[axis]);
+            let end = (bounds.end[axis] + shift).min(self.bounds.end[axis]);
+            if start < end {
+                self.wrapped(axis + 1, bounds.with(axis, start..end), visit);
+            }
+        }
+    }
+}
+
+fn for_each_block(bounds: &Bounds, size: [usize; RANK], order: [usize; RANK], mut visit: impl FnMut(Bounds)) {
+    for_each_index(array::from_fn(|axis| bounds.len(axis).div_ceil(size[axis])), order, |index| {
+        let start: [isize; RANK] = array::from_fn(|axis| bounds.start[axis] + (index[axis] * size[axis]) as isize);
+        let end = array::from_fn(|axis| bounds.end[axis].min(start[axis] + size[axis] as isize));
+        visit(Bounds { start, end });
+    });
+}
+
+/// Visits all indices below `counts`. The last axis in `order` changes fastest.
+pub(crate) fn for_each_index(counts: [usize; RANK], order: [usize; RANK], mut visit: impl FnMut([usize; RANK])) {
+    let mut index = [0; RANK];
+    for a in 0..counts[order[0]] {
+        for b in 0..counts[order[1]] {
+            for c in 0..counts[order[2]] {
+                for d in 0..counts[order[LAST]] {
+                    (index[order[0]], index[order[1]], index[order[2]], index[order[LAST]]) = (a, b, c, d);
+                    visit(index);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The invariants that `unsafe` code in this project rests on. Each block names those it needs.
+//!
+//! 1. **Storage.** A `Storage` owns its bytes, which start as zeros, and a `RawField`'s view
+//!    addresses a distinct, aligned element inside them for each cell of its interior and halo.
+//! 2. **Types.** A `Field<T, N>` wraps a `RawField` of `T`'s kind, and a view of some kind only
+//!    ever has values of that kind written to it. So a `bool` is always 0 or 1.
+//! 3. **Halos behind `&`.** Through a shared reference only halo cells are written, only while the
+//!    halo is marked as out of date, and under the lock that marks it. Whoever reads a halo first
+//!    brings it up to date, and only `&mut` can put it out of date again.
+//! 4. **Borrows.** An `Operand` comes from a borrow that lasts as long as it does, and that is
+//!    exclusive if the kernel may write to it. So no output overlaps another argument.
+//! 5. **Description.** Generated code loads only the points that its `KernelInfo` lists, stores
+//!    only at the current point of the fields that it lists as written, and uses the element types
+//!    of its signature. It reads a buffer that it writes only at the current point.
+//! 6. **Checked reach.** Before anything runs, every listed point of every covered point is checked
+//!    to lie in its argument or that argument's halo. What a call's boundary supplies is staged.
+//! 7. **Tiles.** Tiles that may run at the same time never write what the other reads or writes,
+//!    and a phase starts only after all of the one before it has finished.
+//! 8. **Instruction sets.** A value of an `Isa` type exists only on a CPU that has that set.
+//! 9. **Uniforms.** A kernel's uniform code runs on other threads only to compute a deferred
+//!    uniform, and generated code that defers one requires its uniform parameters to be `Sync`.
