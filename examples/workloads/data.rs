@@ -2,7 +2,9 @@
 
 /// A value in `[0, 1)` for an index that counts from the first halo cell.
 pub fn pattern<const N: usize>(index: [usize; N], seed: usize) -> f64 {
-    let weighted = |weights: [usize; 3]| -> usize { index.iter().rev().zip(weights).map(|(i, weight)| i * weight).sum() };
+    let weighted = |weights: [usize; 3]| -> usize {
+        index.iter().rev().zip(weights).map(|(i, weight)| i * weight).sum()
+    };
     let t = ((weighted([1, 2, 3]) + 11 * seed) % 101) as f64 / 101.0;
     ((weighted([3, 5, 7]) + seed) % 17) as f64 / 34.0 + 2.0 * t * (1.0 - t)
 }

@@ -56,38 +56,54 @@ fn main() -> Result<()> {
             core_affinity::set_for_current(core);
         }
     };
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(arguments.threads).start_handler(pin).build()?;
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(arguments.threads)
+        .start_handler(pin)
+        .build()?;
     let (seconds, checksum) = pool.install(|| match arguments.workload {
         Workload::Heat2d => heat2d(&arguments),
         Workload::Heat3d => heat3d(&arguments),
         Workload::Wave3d => wave3d(&arguments),
     })?;
     let settings = serde_json::json!({ "simd": InstructionSet::current().to_string(), "fast_math": arguments.fast_math });
-    println!("{}", serde_json::json!({ "seconds": seconds, "checksum": checksum, "settings": settings }));
+    println!(
+        "{}",
+        serde_json::json!({ "seconds": seconds, "checksum": checksum, "settings": settings })
+    );
     Ok(())
 }
 
 fn heat2d(arguments: &Arguments) -> Result<Report> {
     let grid = arguments.grid()?.halo(exact::heat2d::HALO);
-    measure(|| warm_body(&grid), |u| match arguments.fast_math {
-        false => exact::heat2d::call(u).steps(arguments.steps).run(),
-        true => fast::heat2d::call(u).steps(arguments.steps).run(),
-    })
+    measure(
+        || warm_body(&grid),
+        |u| match arguments.fast_math {
+            false => exact::heat2d::call(u).steps(arguments.steps).run(),
+            true => fast::heat2d::call(u).steps(arguments.steps).run(),
+        },
+    )
 }
 
 fn heat3d(arguments: &Arguments) -> Result<Report> {
     let grid = arguments.grid()?.halo(exact::heat3d::HALO);
-    measure(|| warm_body(&grid), |u| match arguments.fast_math {
-        false => exact::heat3d::call(u).steps(arguments.steps).run(),
-        true => fast::heat3d::call(u).steps(arguments.steps).run(),
-    })
+    measure(
+        || warm_body(&grid),
+        |u| match arguments.fast_math {
+            false => exact::heat3d::call(u).steps(arguments.steps).run(),
+            true => fast::heat3d::call(u).steps(arguments.steps).run(),
+        },
+    )
 }
 
 fn wave3d(arguments: &Arguments) -> Result<Report> {
     let grid = arguments.grid()?;
     let at = |index: [usize; 3]| index.map(|i| i + 4);
     let courant = Field::from_fn(&grid, |index| (0.04 + 0.08 * pattern(at(index), 1)) as f32)?;
-    let start = || TimeField::from_fn(&grid.halo(exact::wave3d::HALO), 2, |index| (pattern(at(index), 0) - 0.5) as f32);
+    let start = || {
+        TimeField::from_fn(&grid.halo(exact::wave3d::HALO), 2, |index| {
+            (pattern(at(index), 0) - 0.5) as f32
+        })
+    };
     measure(start, |u| match arguments.fast_math {
         false => exact::wave3d::call(u, &courant).steps(arguments.steps).run(),
         true => fast::wave3d::call(u, &courant).steps(arguments.steps).run(),
@@ -96,7 +112,8 @@ fn wave3d(arguments: &Arguments) -> Result<Report> {
 
 /// The start of both heat workloads: the interior is warmer by 1 than its fixed halo.
 fn warm_body<T: Real, const N: usize>(grid: &Grid<N>) -> Result<TimeField<T, N>, Error> {
-    let mut u = TimeField::from_fn(grid, 1, |index| T::from_f64(pattern(index.map(|i| i + 1), 0) + 1.0))?;
+    let mut u =
+        TimeField::from_fn(grid, 1, |index| T::from_f64(pattern(index.map(|i| i + 1), 0) + 1.0))?;
     u.now_mut().set_halo(|index| T::from_f64(pattern(index.map(|i| (i + 1) as usize), 0)));
     Ok(u)
 }
@@ -126,7 +143,9 @@ where
 
 impl Arguments {
     fn grid<const N: usize>(&self) -> Result<Grid<N>> {
-        let shape = self.shape[..].try_into().with_context(|| format!("--shape needs {N} numbers, and has {}", self.shape.len()))?;
+        let shape = self.shape[..]
+            .try_into()
+            .with_context(|| format!("--shape needs {N} numbers, and has {}", self.shape.len()))?;
         Ok(Grid::new(shape))
     }
 }

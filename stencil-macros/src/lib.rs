@@ -53,5 +53,10 @@ pub fn stencil(options: TokenStream, item: TokenStream) -> TokenStream {
     let kernel = schedule::simplify(kernel, signature.options.fast_math);
     let uses = analysis::field_uses(&signature, &kernel, &mut errors);
     let block = schedule::block(&kernel, &uses);
-    emit::kernel(&function, &emit::Compiled { signature, kernel, uses, block, uniform_code }, errors).into()
+    emit::kernel(
+        &function,
+        &emit::Compiled { signature, kernel, uses, block, uniform_code },
+        errors,
+    )
+    .into()
 }

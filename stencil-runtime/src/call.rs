@@ -68,6 +68,9 @@ pub struct Bound<'a, const ARGUMENTS: usize, U> {
     uniform_code: U,
 }
 
+/// Stands in for a kernel whose signature has a compile error.
+pub type Unbuilt = Bound<'static, 0, fn(&Hoist<'_>) -> Code>;
+
 impl<'a, const ARGUMENTS: usize, U: Fn(&Hoist<'_>) -> Code> Bound<'a, ARGUMENTS, U> {
     /// # Safety
     /// Invariants 4, 5 and 9 hold for these operands and for the code that `uniform_code` returns.
@@ -79,7 +82,11 @@ impl<'a, const ARGUMENTS: usize, U: Fn(&Hoist<'_>) -> Code> Bound<'a, ARGUMENTS,
         uniform_code: U,
     ) -> Call<T, N, Self> {
         let options = Options { steps: 1, ..Options::default() };
-        Call { kernel: Self { info, operands, uniforms, uniform_code }, options, element: PhantomData }
+        Call {
+            kernel: Self { info, operands, uniforms, uniform_code },
+            options,
+            element: PhantomData,
+        }
     }
 }
 
@@ -153,10 +160,16 @@ fn run(parts: Parts<'_, '_>, options: &Options) -> Result<(), Error> {
     let Parts { info, operands, uniforms, uniform_code } = parts;
     let refused = |problem| Error::Option { kernel: info.name, problem };
     if let Some(axis) = options.missing_axis {
-        return Err(refused(format!("`.boundary_at` names axis {axis}, but there are only {}", info.rank)));
+        return Err(refused(format!(
+            "`.boundary_at` names axis {axis}, but there are only {}",
+            info.rank
+        )));
     }
     let machine = options.machine.map_or_else(Machine::detect, Ok).map_err(refused)?;
     let (cover, boundary, steps) = (&options.cover, options.boundary.as_deref(), options.steps);
     let mut launch = Launch::new(Request { info, operands, cover, boundary, steps })?;
+    if steps == 0 {
+        return Ok(());
+    }
     cpu::run(&mut launch, uniform_code, uniforms, steps, &machine)
 }

@@ -29,6 +29,10 @@ pub trait Element: Primitive + Copy + Default + PartialOrd + Debug + Send + Sync
 /// assert_eq!((single[0], double[0]), (1.5, 1.5));
 /// # Ok::<(), stencil_runtime::Error>(())
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "expected `f32` or `f64`, found `{Self}`",
+    label = "convert it with `as`"
+)]
 pub trait Real: Element + ndarray::NdFloat {
     /// The nearest value to `value`.
     fn from_f64(value: f64) -> Self {

@@ -47,7 +47,9 @@ pub enum Fault {
 #[allow(missing_docs, reason = "each message shows what its fields mean")]
 pub enum Error {
     /// There is not enough memory, or the size does not fit the address space.
-    #[error("cannot allocate a field of shape {shape:?} with halo {halo:?}: it needs {bytes} bytes")]
+    #[error(
+        "cannot allocate a field of shape {shape:?} with halo {halo:?}: it needs {bytes} bytes"
+    )]
     Allocation { shape: Vec<usize>, halo: Vec<[usize; 2]>, bytes: ByteCount },
 
     /// An array does not have the shape of the grid that it should fill.

@@ -9,10 +9,10 @@
 //!    brings it up to date, and only `&mut` can put it out of date again.
 //! 4. **Borrows.** An `Operand` comes from a borrow that lasts as long as it does, and that is
 //!    exclusive if the kernel may write to it. So no output overlaps another argument.
-//! 5. **Description.** Generated code loads only the points that its `KernelInfo` lists, stores
+//! 5. **Description.** Generated code loads only within the extents that its `KernelInfo` lists, stores
 //!    only at the current point of the fields that it lists as written, and uses the element types
 //!    of its signature. It reads a buffer that it writes only at the current point.
-//! 6. **Checked reach.** Before anything runs, every listed point of every covered point is checked
+//! 6. **Checked reach.** Before anything runs, the whole extent around every covered point is checked
 //!    to lie in its argument or that argument's halo. What a call's boundary supplies is staged.
 //! 7. **Tiles.** Tiles that may run at the same time never write what the other reads or writes,
 //!    and a phase starts only after all of the one before it has finished.

@@ -48,12 +48,18 @@ pub fn field_uses(signature: &Signature, kernel: &Kernel, errors: &mut Errors) -
     }
 
     for racing in uses.values().filter(|field| field.writes && field.points.len() > 1) {
-        let what = format!("reading `{}` at an offset in a kernel that writes it", signature.field(racing.level.argument).0.name);
+        let what = format!(
+            "reading `{}` at an offset in a kernel that writes it",
+            signature.field(racing.level.argument).0.name
+        );
         let instead = "write to another field, or to `[t + 1]` of a `TimeField`";
         errors.push(not_yet(&kernel.offset_reads[&racing.level], what, instead));
     }
     if kernel.stores.is_empty() && errors.is_empty() {
-        errors.push(error_at(&signature.name, "this kernel writes no field; assign to a `&mut` field, as in `out = ..;`"));
+        errors.push(error_at(
+            &signature.name,
+            "this kernel writes no field; assign to a `&mut` field, as in `out = ..;`",
+        ));
     }
     uses.into_values().collect()
 }

@@ -10,12 +10,18 @@ use crate::ir::{Op, RANK};
 
 pub fn constants(compiled: &Compiled, runtime: &TokenStream) -> TokenStream {
     let Compiled { signature, kernel, uses, .. } = compiled;
-    let (name, rank, fast_math) = (signature.name.unraw().to_string(), signature.rank, signature.options.fast_math);
+    let (name, rank, fast_math) =
+        (signature.name.unraw().to_string(), signature.rank, signature.options.fast_math);
     let axes = signature.options.axes.iter().map(|axis| axis.unraw().to_string());
-    let operations = kernel.graph.iter().filter(|(_, node)| matches!(node.op, Op::Apply(_) | Op::Select | Op::Cast)).count();
+    let operations = kernel
+        .graph
+        .iter()
+        .filter(|(_, node)| matches!(node.op, Op::Apply(_) | Op::Select | Op::Cast))
+        .count();
     let fields = uses.iter().map(|field| field_info(compiled, field, runtime));
     let halo = (RANK - rank..RANK).map(|axis| {
-        let sides = [0, 1].map(|side| uses.iter().map(|field| field.halo(axis)[side]).max().unwrap_or(0));
+        let sides =
+            [0, 1].map(|side| uses.iter().map(|field| field.halo(axis)[side]).max().unwrap_or(0));
         quote!([#(#sides),*])
     });
     quote! {
@@ -46,7 +52,8 @@ fn field_info(compiled: &Compiled, field: &FieldUse, runtime: &TokenStream) -> T
         (true, true) => quote!(ReadWrite),
     };
     let axes = RANK - compiled.signature.rank..RANK;
-    let points = field.points.iter().map(|point| &point[axes.clone()]).map(|point| quote!(&[#(#point),*]));
+    let points =
+        field.points.iter().map(|point| &point[axes.clone()]).map(|point| quote!(&[#(#point),*]));
     let extent = axes.clone().map(|axis| field.extent(axis)).map(|sides| quote!([#(#sides),*]));
     let halo = axes.clone().map(|axis| field.halo(axis)).map(|sides| quote!([#(#sides),*]));
     quote! {

@@ -10,14 +10,19 @@ use syn::Ident;
 
 use super::Compiled;
 use crate::expand::witness;
-use crate::ir::{Level, Literal, Node, NodeId, Op, TypeId};
+use crate::ir::{Level, Literal, Node, NodeId, Op, RANK, TypeId};
 
 /// An expression for the kernel's `Code`, for the end of its uniform code.
 pub fn code(compiled: &Compiled, runtime: &TokenStream) -> TokenStream {
     let Compiled { kernel, uses, block, .. } = compiled;
-    let in_fields = uses.iter().filter(|field| field.reads || field.writes).map(|field| TypeId::of_field(field.level.argument));
-    let used: BTreeSet<TypeId> = kernel.graph.iter().map(|(_, node)| node.ty).chain(in_fields).collect();
-    let inferred: Vec<TypeId> = used.iter().copied().filter(|ty| ty.fixed_name().is_none()).collect();
+    let in_fields = uses
+        .iter()
+        .filter(|field| field.reads || field.writes)
+        .map(|field| TypeId::of_field(field.level.argument));
+    let used: BTreeSet<TypeId> =
+        kernel.graph.iter().map(|(_, node)| node.ty).chain(in_fields).collect();
+    let inferred: Vec<TypeId> =
+        used.iter().copied().filter(|ty| ty.fixed_name().is_none()).collect();
     let parameters: Vec<_> = inferred.iter().map(|&ty| type_name(ty)).collect();
     let witnesses = inferred.iter().map(|&ty| witness(ty, Span::call_site()));
     let sizes = used.iter().map(|&ty| type_name(ty));
@@ -28,9 +33,24 @@ pub fn code(compiled: &Compiled, runtime: &TokenStream) -> TokenStream {
     });
     let results = kernel.stores.values().map(|&value| value_name(value));
     let outputs: Vec<_> = kernel.stores.keys().map(|&level| field(compiled, level)).collect();
-    let stores = outputs.iter().enumerate().map(|(output, (field, ty))| quote!(__at.store::<#ty>(#field, __values[#output]);));
-    let (aligned_field, aligned_type) = &outputs[0];
-    let deferred = kernel.graph.iter().filter_map(|(_, node)| if let (Op::Uniform(slot), [_]) = (node.op, &node.operands[..]) { Some(slot) } else { None });
+    let stores = outputs
+        .iter()
+        .enumerate()
+        .map(|(output, (field, ty))| quote!(__at.store::<#ty>(#field, __values[#output]);));
+    let aligned = outputs[0].0;
+    let elements = uses
+        .iter()
+        .map(|field| {
+            if field.points.is_empty() {
+                TypeId::BOOL
+            } else {
+                TypeId::of_field(field.level.argument)
+            }
+        })
+        .map(type_name);
+    let deferred = kernel.graph.iter().filter_map(|(_, node)| {
+        if let (Op::Uniform(slot), [_]) = (node.op, &node.operands[..]) { Some(slot) } else { None }
+    });
     let deferred: BTreeSet<usize> = deferred.collect();
     let (fields, uniforms, outputs) = (uses.len(), kernel.uniforms, outputs.len());
     let inline = quote!(#[cfg_attr(not(debug_assertions), inline(always))]);
@@ -44,7 +64,8 @@ pub fn code(compiled: &Compiled, runtime: &TokenStream) -> TokenStream {
         unsafe impl<#(#parameters: #runtime::Element),*> __stencil::Pass<#fields, #uniforms, #outputs> for __Pass<#(#parameters),*> {
             const LANE: usize = __stencil::widest(&[#(::core::mem::size_of::<#sizes>()),*]);
             const BLOCK: [usize; 2] = [#(#block),*];
-            const ALIGN: (usize, usize) = (#aligned_field, ::core::mem::size_of::<#aligned_type>());
+            const SIZES: [usize; #fields] = [#(::core::mem::size_of::<#elements>()),*];
+            const ALIGNED: usize = #aligned;
             const DEFERRED: &'static [usize] = &[#(#deferred),*];
 
             #inline
@@ -70,10 +91,21 @@ fn operation(compiled: &Compiled, node: &Node, runtime: &TokenStream) -> TokenSt
     match node.op {
         Op::Load(level, offset) => {
             let (field, ty) = field(compiled, level);
-            quote!(__at.load::<#ty>(#field, [#(#offset),*]))
+            let [least, most] = compiled.uses[field].extent(RANK - 1);
+            let reach = if least > 0 || most < 0 {
+                0
+            } else if offset[RANK - 1] < 0 {
+                least
+            } else {
+                most
+            }
+            .unsigned_abs();
+            quote!(__at.load::<#ty>(#field, [#(#offset),*], #reach))
         }
         Op::Literal(Literal::Integer(value)) => quote!(__lanes.integer::<#ty>(#value)),
-        Op::Literal(Literal::Float(single, double)) => quote!(__lanes.float::<#ty>(f32::from_bits(#single), f64::from_bits(#double))),
+        Op::Literal(Literal::Float(single, double)) => {
+            quote!(__lanes.float::<#ty>(f32::from_bits(#single), f64::from_bits(#double)))
+        }
         Op::Uniform(slot) if operands.is_empty() => quote!(__at.uniform::<#ty>(#slot)),
         Op::Uniform(slot) => quote!(__at.deferred::<#ty>(#slot, #(#operands)*)),
         Op::Index { axis, offset } => quote!(__at.index(#axis, #offset)),
@@ -96,7 +128,11 @@ fn operation(compiled: &Compiled, node: &Node, runtime: &TokenStream) -> TokenSt
 
 /// A level's place in the description, and its declared type, whatever that was unified with.
 fn field(compiled: &Compiled, level: Level) -> (usize, Ident) {
-    let place = compiled.uses.iter().position(|field| field.level == level).expect("each level that is used is described");
+    let place = compiled
+        .uses
+        .iter()
+        .position(|field| field.level == level)
+        .expect("each level that is used is described");
     (place, type_name(TypeId::of_field(level.argument)))
 }
 

@@ -9,18 +9,30 @@ use super::{Compiled, pass};
 use crate::expand::{hoist, witness};
 use crate::syntax::{Errors, Parameter, identifiers};
 
-pub fn closure(compiled: &Compiled, generics: &Generics, errors: &Errors, runtime: &TokenStream) -> TokenStream {
+pub fn closure(
+    compiled: &Compiled,
+    generics: &Generics,
+    errors: &Errors,
+    runtime: &TokenStream,
+) -> TokenStream {
     let Compiled { signature, kernel, uniform_code, .. } = compiled;
     let (hoist, reals) = (hoist(), &signature.reals);
-    let uniforms: Vec<&Parameter> = signature.parameters.iter().filter(|parameter| parameter.field.is_none()).collect();
+    let uniforms: Vec<&Parameter> =
+        signature.parameters.iter().filter(|parameter| parameter.field.is_none()).collect();
 
     // The `Real` parameters become aliases, so the function has only the others.
     let mut others = generics.clone();
-    let is_real = |param: &GenericParam| matches!(param, GenericParam::Type(ty) if reals.contains(&ty.ident));
+    let is_real =
+        |param: &GenericParam| matches!(param, GenericParam::Type(ty) if reals.contains(&ty.ident));
     others.params = generics.params.iter().filter(|param| !is_real(param)).cloned().collect();
     let (where_clause, turbofish) = (&others.where_clause, turbofish(&others));
 
-    let parameters = uniforms.iter().map(|Parameter { name, is_mut, ty, .. }| if *is_mut { quote!(mut #name: #ty) } else { quote!(#name: #ty) });
+    let parameters =
+        uniforms.iter().map(
+            |Parameter { name, is_mut, ty, .. }| {
+                if *is_mut { quote!(mut #name: #ty) } else { quote!(#name: #ty) }
+            },
+        );
     let arguments = uniforms.iter().map(|Parameter { name, ty, .. }| {
         let value = quote_spanned!(Span::call_site().located_at(ty.span())=> ::core::clone::Clone::clone(&#name));
         let is_generic = identifiers(ty.to_token_stream()).iter().any(|ident| reals.contains(ident));

@@ -15,10 +15,15 @@ pub fn kernel(function: &ItemFn, compiled: &Compiled, errors: Errors) -> TokenSt
     let (where_clause, turbofish) = (&generics.where_clause, uniforms::turbofish(generics));
 
     let parameters = |lifetime: TokenStream| -> Vec<_> {
-        signature.parameters.iter().map(|parameter| outer_parameter(parameter, &lifetime, &runtime)).collect()
+        signature
+            .parameters
+            .iter()
+            .map(|parameter| outer_parameter(parameter, &lifetime, &runtime))
+            .collect()
     };
     // A `Call` holds all its fields for one lifetime, which must have a name to be captured.
-    let (parameters, call_parameters, mut call_generics) = (parameters(quote!()), parameters(quote!('call)), generics.clone());
+    let (parameters, call_parameters, mut call_generics) =
+        (parameters(quote!()), parameters(quote!('call)), generics.clone());
     call_generics.params.insert(0, syn::parse_quote!('call));
     let names = signature.parameters.iter().map(|parameter| &parameter.name);
     let declared_types = signature.fields().map(|(parameter, _)| &parameter.ty);
@@ -32,13 +37,16 @@ pub fn kernel(function: &ItemFn, compiled: &Compiled, errors: Errors) -> TokenSt
         }
     });
     // Boundary values have the type of the first field that needs a boundary.
-    let with_halo = uses.iter().find(|field| field.points.iter().any(|point| *point != crate::ir::HERE));
-    let boundary_type = &signature.field(with_halo.map_or(0, |field| field.level.argument)).1.element;
+    let with_halo =
+        uses.iter().find(|field| field.points.iter().any(|point| *point != crate::ir::HERE));
+    let boundary_type =
+        &signature.field(with_halo.map_or(0, |field| field.level.argument)).1.element;
 
     let (constants, slots) = (description::constants(compiled, &runtime), kernel.uniforms);
     let uniform_code = uniforms::closure(compiled, generics, &errors, &runtime);
     let lint_levels = attrs.iter().filter(|attribute| attribute.path().is_ident("allow"));
-    let (lints, about) = (lints(), format!("The options and the description of the kernel [`{name}()`]."));
+    let (lints, about) =
+        (lints(), format!("The options and the description of the kernel [`{name}()`]."));
     quote! {
         #(#attrs)*
         #lints
@@ -69,14 +77,22 @@ pub fn kernel(function: &ItemFn, compiled: &Compiled, errors: Errors) -> TokenSt
 }
 
 /// A field parameter takes anything that can stand for the field, such as an ndarray view.
-fn outer_parameter(Parameter { name, ty, field, .. }: &Parameter, lifetime: &TokenStream, runtime: &TokenStream) -> TokenStream {
+fn outer_parameter(
+    Parameter { name, ty, field, .. }: &Parameter,
+    lifetime: &TokenStream,
+    runtime: &TokenStream,
+) -> TokenStream {
     let Some(field) = field else { return quote!(#name: #ty) };
     let (element, rank) = (&field.element, field.rank);
     match (field.has_time, field.writable) {
         (true, true) => quote!(#name: &#lifetime mut #runtime::TimeField<#element, #rank>),
         (true, false) => quote!(#name: &#lifetime #runtime::TimeField<#element, #rank>),
-        (false, true) => quote!(#name: &#lifetime mut (impl #runtime::Output<#element, #rank> + ?::core::marker::Sized)),
-        (false, false) => quote!(#name: &#lifetime (impl #runtime::Input<#element, #rank> + ?::core::marker::Sized)),
+        (false, true) => {
+            quote!(#name: &#lifetime mut (impl #runtime::Output<#element, #rank> + ?::core::marker::Sized))
+        }
+        (false, false) => {
+            quote!(#name: &#lifetime (impl #runtime::Input<#element, #rank> + ?::core::marker::Sized))
+        }
     }
 }
 
@@ -92,16 +108,26 @@ pub fn stub(function: &ItemFn, errors: Errors) -> TokenStream {
     if inputs.iter().any(|input| matches!(input, syn::FnArg::Receiver(_))) {
         return quote!(#errors);
     }
-    let (parameters, lints): (Vec<_>, _) = (inputs.iter().map(|_| quote!(_: impl ::core::marker::Sized)).collect(), lints());
-    // rustc says nothing more about what has an error for its type, and prints equal errors once.
-    let failed = errors.first();
+    let (parameters, lints): (Vec<_>, _) =
+        (inputs.iter().map(|_| quote!(_: impl ::core::marker::Sized)).collect(), lints());
+    let runtime = runtime();
+    let rank = inputs.iter().find_map(crate::syntax::rank_of).unwrap_or(1);
     quote! {
         #errors
 
         #lints
-        #vis fn #name(#(#parameters),*) -> #failed { loop {} }
+        #vis fn #name(#(#parameters),*) -> ::core::result::Result<(), #runtime::Error> { loop {} }
 
         #lints
-        #vis type #name = #failed;
+        #vis struct #name {}
+
+        #lints
+        impl #name {
+            pub const HALO: [[usize; 2]; #rank] = [[0; 2]; #rank];
+            pub const INFO: #runtime::KernelInfo = #runtime::KernelInfo {
+                name: "", rank: #rank, axes: &[], fast_math: false, operations: 0, fields: &[],
+            };
+            pub fn call(#(#parameters),*) -> #runtime::Call<f64, #rank, #runtime::__private::Unbuilt> { loop {} }
+        }
     }
 }

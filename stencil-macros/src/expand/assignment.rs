@@ -36,15 +36,21 @@ impl Expander<'_> {
     pub(super) fn assignment(&mut self, expr: &Expr) -> Option<Outcome<()>> {
         let (place, op, right) = match expr {
             Expr::Assign(assign) => (&*assign.left, None, &*assign.right),
-            Expr::Binary(binary) => (&*binary.left, Some(without_assignment(binary.op)?), &*binary.right),
+            Expr::Binary(binary) => {
+                (&*binary.left, Some(without_assignment(binary.op)?), &*binary.right)
+            }
             _ => return None,
         };
         if self.is_uniform(expr) {
             let known = match op {
-                Some(op) => self.known(place).binary(op, &self.known(right)).unwrap_or(Known::Unknown),
+                Some(op) => {
+                    self.known(place).binary(op, &self.known(right)).unwrap_or(Known::Unknown)
+                }
                 None => self.known(right),
             };
-            let before = self.path(place).map(|(index, path)| (index, path, self.variables[index].state.clone()));
+            let before = self
+                .path(place)
+                .map(|(index, path)| (index, path, self.variables[index].state.clone()));
             self.uniform(expr);
             self.code.extend(quote!(#expr;));
             // Only the part that was assigned has changed, if the value is a constant and so has no effects.
@@ -71,11 +77,18 @@ impl Expander<'_> {
     fn assign(&mut self, place: &Expr, value: Outcome<Value>, source: &Expr) -> Outcome<()> {
         match (bare(place), value) {
             (Expr::Infer(_), value) => value.map(drop),
-            (Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }), value) => match value? {
-                Value::Group(values) if values.len() == elems.len() => {
-                    elems.iter().zip(values).try_for_each(|(place, value)| self.assign(place, Ok(value), source))
+            (
+                Expr::Tuple(syn::ExprTuple { elems, .. })
+                | Expr::Array(syn::ExprArray { elems, .. }),
+                value,
+            ) => match value? {
+                Value::Group(values) if values.len() == elems.len() => elems
+                    .iter()
+                    .zip(values)
+                    .try_for_each(|(place, value)| self.assign(place, Ok(value), source)),
+                other => {
+                    self.fail(error_at(place, format!("this does not fit {}", describe(&other))))
                 }
-                other => self.fail(error_at(place, format!("this does not fit {}", describe(&other)))),
             },
             (_, value) => match self.field_place(place)? {
                 Some(target) => self.write_field(target, place, value, source),
@@ -84,22 +97,40 @@ impl Expander<'_> {
         }
     }
 
-    fn assign_variable(&mut self, place: &Expr, value: Outcome<Value>, source: &Expr) -> Outcome<()> {
-        let Some((name, index)) = root(place).and_then(|name| Some((name, self.find(name)?))) else {
-            return self.fail(error_at(place, "only fields and the kernel's own variables can be assigned"));
+    fn assign_variable(
+        &mut self,
+        place: &Expr,
+        value: Outcome<Value>,
+        source: &Expr,
+    ) -> Outcome<()> {
+        let Some((name, index)) = root(place).and_then(|name| Some((name, self.find(name)?)))
+        else {
+            return self.fail(error_at(
+                place,
+                "only fields and the kernel's own variables can be assigned",
+            ));
         };
-        let assigned = value.and_then(|value| self.updated(index, place, value, source)).map(|value| {
-            match self.branches.iter().filter(|branch| branch.per_point).nth(self.variables[index].depth) {
+        let assigned = value.and_then(|value| self.updated(index, place, value, source)).map(
+            |value| match self
+                .branches
+                .iter()
+                .filter(|branch| branch.per_point)
+                .nth(self.variables[index].depth)
+            {
                 Some(branch) => self.marked(value, Mark::Assigned(branch.id)),
                 None => value,
-            }
-        });
+            },
+        );
         let variable = &mut self.variables[index];
         match (&variable.state, assigned) {
-            (State::Axis(_) | State::Time, _) => self.fail(error_at(place, format!("`{name}` is an index, and cannot be assigned"))),
-            (State::Uniform(_) | State::Point(_) | State::PartlySet, _) if !variable.is_mut => {
-                self.fail(error_at(place, format!("cannot assign twice to `{name}`; declare it with `mut`")))
+            (State::Axis(_) | State::Time, _) => {
+                self.fail(error_at(place, format!("`{name}` is an index, and cannot be assigned")))
             }
+            (State::Uniform(_) | State::Point(_) | State::PartlySet, _) if !variable.is_mut => self
+                .fail(error_at(
+                    place,
+                    format!("cannot assign twice to `{name}`; declare it with `mut`"),
+                )),
             (_, Ok(value)) => {
                 variable.state = State::Point(value);
                 Ok(())
@@ -112,21 +143,32 @@ impl Expander<'_> {
     }
 
     /// The whole variable, with `place` replaced by `value`.
-    fn updated(&mut self, index: usize, place: &Expr, value: Value, source: &Expr) -> Outcome<Value> {
+    fn updated(
+        &mut self,
+        index: usize,
+        place: &Expr,
+        value: Value,
+        source: &Expr,
+    ) -> Outcome<Value> {
         let Some((_, path)) = self.path(place) else {
             let what = "assigning to a part of a variable that is not picked by a constant index";
             return self.fail(not_yet(place, what, "assign to a variable of its own"));
         };
         let variable = self.variables[index].clone();
         match variable.state {
-            State::Unset(Some(ty)) if path.is_empty() => return self.ascribe(&value, &ty).map(|()| value),
+            State::Unset(Some(ty)) if path.is_empty() => {
+                return self.ascribe(&value, &ty).map(|()| value);
+            }
             State::Unset(None) | State::PartlySet if path.is_empty() => return Ok(value),
             State::Axis(_) | State::Time => return Err(Stop::Failed),
             _ => {}
         }
         let whole = self.variable(root(place).unwrap_or(&variable.name))?;
         if matches!(&whole, Value::Uniform(_, Known::Unknown)) && !path.is_empty() {
-            let message = format!("the length of `{}` is not known here; declare it with a type such as `[f64; 9]`", variable.name);
+            let message = format!(
+                "the length of `{}` is not known here; declare it with a type such as `[f64; 9]`",
+                variable.name
+            );
             return self.fail(error_at(place, message));
         }
         let mut whole = self.lift(whole, place)?;
@@ -145,8 +187,12 @@ impl Expander<'_> {
     /// The variable that `place` is in, and the constant indices that lead to it.
     fn path(&self, place: &Expr) -> Option<(usize, Vec<usize>)> {
         let (base, at) = match bare(place) {
-            Expr::Index(index) => (&index.expr, self.known(&index.index).integer()?.try_into().ok()?),
-            Expr::Field(syn::ExprField { base, member: syn::Member::Unnamed(member), .. }) => (base, member.index as usize),
+            Expr::Index(index) => {
+                (&index.expr, self.known(&index.index).integer()?.try_into().ok()?)
+            }
+            Expr::Field(syn::ExprField { base, member: syn::Member::Unnamed(member), .. }) => {
+                (base, member.index as usize)
+            }
             Expr::Path(_) => return Some((self.find(root(place)?)?, Vec::new())),
             _ => return None,
         };

@@ -58,7 +58,10 @@ impl<'a> Expander<'a> {
 
     pub(super) fn if_else(&mut self, choice: &syn::ExprIf, want: Want) -> Outcome<Value> {
         let want = if choice.else_branch.is_some() { want } else { Want::Effect };
-        let then: Body<'_, 'a> = &|this| this.block(&choice.then_branch, want);
+        let then: Body<'_, 'a> = &|this| {
+            this.declare_chain(&choice.cond);
+            this.block(&choice.then_branch, want)
+        };
         let otherwise: Body<'_, 'a> = &|this| match &choice.else_branch {
             Some((_, otherwise)) => this.arm_body(otherwise, want),
             None => Ok(Value::UNIT),
@@ -66,16 +69,38 @@ impl<'a> Expander<'a> {
         if let Expr::Let(test) = bare(&choice.cond) {
             return self.if_let(test, then, otherwise);
         }
-        self.two_way(&choice.cond, then, otherwise)
+        self.scoped(|this| this.two_way(&choice.cond, then, otherwise))
+    }
+
+    /// Declares what the `let`s in a uniform `a && let b = c` bind.
+    fn declare_chain(&mut self, condition: &Expr) {
+        if let Expr::Binary(syn::ExprBinary { left, op: syn::BinOp::And(_), right, .. }) = condition
+        {
+            for part in [left, right] {
+                match &**part {
+                    Expr::Let(test) => self.declare_uniform(&test.pat, Known::Unknown),
+                    other => self.declare_chain(other),
+                }
+            }
+        }
     }
 
     /// Runs a branch that need not be a block.
     pub(super) fn arm_body(&mut self, body: &Expr, want: Want) -> Outcome<Value> {
-        if want == Want::Value { self.lifted(body) } else { self.effect(body).map(|()| Value::UNIT) }
+        if want == Want::Value {
+            self.lifted(body)
+        } else {
+            self.effect(body).map(|()| Value::UNIT)
+        }
     }
 
     /// `left && right`, or `left || right`: the right side cannot fail where it is not needed.
-    pub(super) fn short_circuit(&mut self, left: &Expr, is_or: bool, right: &Expr) -> Outcome<Value> {
+    pub(super) fn short_circuit(
+        &mut self,
+        left: &Expr,
+        is_or: bool,
+        right: &Expr,
+    ) -> Outcome<Value> {
         let decided: Body<'_, 'a> = &|this| Ok(Value::Node(this.truth(is_or)));
         let open: Body<'_, 'a> = &|this| {
             let node = this.single(right)?;
@@ -89,9 +114,16 @@ impl<'a> Expander<'a> {
         self.add(Op::Literal(Literal::Integer(value.into())), &[], TypeId::BOOL)
     }
 
-    pub(super) fn two_way(&mut self, condition: &Expr, then: Body<'_, 'a>, otherwise: Body<'_, 'a>) -> Outcome<Value> {
+    pub(super) fn two_way(
+        &mut self,
+        condition: &Expr,
+        then: Body<'_, 'a>,
+        otherwise: Body<'_, 'a>,
+    ) -> Outcome<Value> {
         let holds = match self.value(condition) {
-            Ok(Value::Uniform(_, Known::Bool(holds))) => return if holds { then(self) } else { otherwise(self) },
+            Ok(Value::Uniform(_, Known::Bool(holds))) => {
+                return if holds { then(self) } else { otherwise(self) };
+            }
             Ok(Value::Uniform(tokens, _)) => {
                 let mut arms = [self.uniform_arm(then), self.uniform_arm(otherwise)];
                 let value = self.join(&mut arms, condition);
@@ -108,7 +140,13 @@ impl<'a> Expander<'a> {
         holds.and(value)
     }
 
-    pub(super) fn per_point_choice(&mut self, holds: NodeId, then: Body<'_, 'a>, otherwise: Body<'_, 'a>, place: &(impl ToTokens + Spanned)) -> Outcome<Value> {
+    pub(super) fn per_point_choice(
+        &mut self,
+        holds: NodeId,
+        then: Body<'_, 'a>,
+        otherwise: Body<'_, 'a>,
+        place: &(impl ToTokens + Spanned),
+    ) -> Outcome<Value> {
         let fails = self.apply("not", &[holds]);
         let mut arms = [self.arm(holds, true, then), self.arm(fails, true, otherwise)];
         self.code.extend(arms.iter().map(|arm| arm.code.clone()));
@@ -131,7 +169,14 @@ impl<'a> Expander<'a> {
         let guard = self.guard().map_or(condition, |outer| self.apply("and", &[outer, condition]));
         let guard = self.add(Op::Mark(Mark::Guard(id)), &[guard], TypeId::BOOL);
         let (depends_on_fields, bounded_axes) = self.classify(condition);
-        self.branches.push(Branch { id, guard, per_point, depends_on_fields, bounded_axes, deferred: false });
+        self.branches.push(Branch {
+            id,
+            guard,
+            per_point,
+            depends_on_fields,
+            bounded_axes,
+            deferred: false,
+        });
         let (variables, stores) = (self.variables.clone(), self.kernel.stores.clone());
 
         let (value, mut code) = self.apart(TokenStream::new(), |this| this.scoped(body));
@@ -150,7 +195,14 @@ impl<'a> Expander<'a> {
             code = quote!(#hoist.branch(|| #code););
         }
         let variables = std::mem::replace(&mut self.variables, variables);
-        Arm { condition, per_point, variables, stores: std::mem::replace(&mut self.kernel.stores, stores), value, code }
+        Arm {
+            condition,
+            per_point,
+            variables,
+            stores: std::mem::replace(&mut self.kernel.stores, stores),
+            value,
+            code,
+        }
     }
 
     /// Whether a condition reads fields, and which axes it compares with something uniform.
@@ -161,13 +213,19 @@ impl<'a> Expander<'a> {
         let mut linear: BTreeMap<NodeId, BTreeSet<usize>> = BTreeMap::new();
         let mut bounded = [false; RANK];
         for &id in &inputs {
-            let operands: Option<Vec<_>> = graph[id].operands.iter().map(|operand| linear.get(operand)).collect();
-            let axes = operands.map(|operands| operands.into_iter().flatten().copied().collect::<BTreeSet<_>>());
+            let operands: Option<Vec<_>> =
+                graph[id].operands.iter().map(|operand| linear.get(operand)).collect();
+            let axes = operands
+                .map(|operands| operands.into_iter().flatten().copied().collect::<BTreeSet<_>>());
             match (graph[id].op, axes) {
                 (Op::Index { axis, .. }, _) => drop(linear.insert(id, [axis].into())),
                 (Op::Uniform(_) | Op::Literal(_), _) => drop(linear.insert(id, [].into())),
-                (Op::Mark(_) | Op::Apply("add" | "sub" | "neg"), Some(axes)) => drop(linear.insert(id, axes)),
-                (Op::Apply("eq" | "ne" | "lt" | "le" | "gt" | "ge"), Some(axes)) if axes.len() == 1 => {
+                (Op::Mark(_) | Op::Apply("add" | "sub" | "neg"), Some(axes)) => {
+                    drop(linear.insert(id, axes))
+                }
+                (Op::Apply("eq" | "ne" | "lt" | "le" | "gt" | "ge"), Some(axes))
+                    if axes.len() == 1 =>
+                {
                     axes.into_iter().for_each(|axis| bounded[axis] = true);
                 }
                 _ => {}
@@ -178,23 +236,46 @@ impl<'a> Expander<'a> {
     }
 
     /// Sets the state to that of the one arm whose condition holds, or else of the last.
-    pub(super) fn join(&mut self, arms: &mut [Arm], place: &(impl ToTokens + Spanned)) -> Outcome<Value> {
+    pub(super) fn join(
+        &mut self,
+        arms: &mut [Arm],
+        place: &(impl ToTokens + Spanned),
+    ) -> Outcome<Value> {
         for index in 0..self.variables.len() {
-            self.variables[index].state = self.joined_state(arms, index, place).unwrap_or(State::Failed);
+            self.variables[index].state =
+                self.joined_state(arms, index, place).unwrap_or(State::Failed);
         }
-        let written: BTreeSet<Level> = arms.iter().flat_map(|arm| arm.stores.keys().copied()).collect();
+        let written: BTreeSet<Level> =
+            arms.iter().flat_map(|arm| arm.stores.keys().copied()).collect();
         for level in written {
-            let values = arms.iter().map(|arm| Value::Node(arm.stores.get(&level).copied().unwrap_or_else(|| self.initial(level)))).collect();
+            let values = arms
+                .iter()
+                .map(|arm| {
+                    Value::Node(
+                        arm.stores.get(&level).copied().unwrap_or_else(|| self.initial(level)),
+                    )
+                })
+                .collect();
             if let Value::Node(node) = self.select(arms, values, place)? {
                 self.kernel.stores.insert(level, node);
             }
         }
-        let values = arms.iter_mut().map(|arm| std::mem::replace(&mut arm.value, Err(Stop::Failed))).collect::<Outcome<_>>()?;
+        let values = arms
+            .iter_mut()
+            .map(|arm| std::mem::replace(&mut arm.value, Err(Stop::Failed)))
+            .collect::<Outcome<_>>()?;
         self.select(arms, values, place)
     }
 
-    fn joined_state(&mut self, arms: &mut [Arm], index: usize, place: &(impl ToTokens + Spanned)) -> Outcome<State> {
-        let count = |test: fn(&State) -> bool| arms.iter().filter(|arm| test(&arm.variables[index].state)).count();
+    fn joined_state(
+        &mut self,
+        arms: &mut [Arm],
+        index: usize,
+        place: &(impl ToTokens + Spanned),
+    ) -> Outcome<State> {
+        let count = |test: fn(&State) -> bool| {
+            arms.iter().filter(|arm| test(&arm.variables[index].state)).count()
+        };
         if count(|state| matches!(state, State::Failed)) > 0 {
             return Err(Stop::Failed);
         }
@@ -217,10 +298,14 @@ impl<'a> Expander<'a> {
             values.push(match state {
                 State::Point(value) => value,
                 // A per-point arm cannot have changed it; a uniform one has its own value at its end.
-                State::Uniform(known) if arm.per_point => self.lift(Value::Uniform(quote!(#name), known), place)?,
+                State::Uniform(known) if arm.per_point => {
+                    self.lift(Value::Uniform(quote!(#name), known), place)?
+                }
                 State::Uniform(known) => {
                     let value;
-                    (value, arm.code) = self.apart(std::mem::take(&mut arm.code), |this| this.lift(Value::Uniform(quote!(#name), known), place));
+                    (value, arm.code) = self.apart(std::mem::take(&mut arm.code), |this| {
+                        this.lift(Value::Uniform(quote!(#name), known), place)
+                    });
                     value?
                 }
                 _ => return Err(Stop::Failed),
@@ -229,11 +314,20 @@ impl<'a> Expander<'a> {
         self.select(arms, values, place).map(State::Point)
     }
 
-    fn select(&mut self, arms: &[Arm], mut values: Vec<Value>, place: &(impl ToTokens + Spanned)) -> Outcome<Value> {
+    fn select(
+        &mut self,
+        arms: &[Arm],
+        mut values: Vec<Value>,
+        place: &(impl ToTokens + Spanned),
+    ) -> Outcome<Value> {
         let mut result = values.pop().unwrap_or(Value::UNIT);
         for (arm, value) in arms.iter().zip(values).rev() {
             result = self.zip_nodes(value, result, place, &|this, then, otherwise| {
-                if then == otherwise { then } else { this.add(Op::Select, &[arm.condition, then, otherwise], this.type_of(then)) }
+                if then == otherwise {
+                    then
+                } else {
+                    this.add(Op::Select, &[arm.condition, then, otherwise], this.type_of(then))
+                }
             })?;
         }
         Ok(result)

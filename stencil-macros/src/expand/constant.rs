@@ -88,7 +88,9 @@ impl Known {
                     BitXor(_) | BitXorAssign(_) => a ^ b,
                     Shr(_) | ShrAssign(_) if (0..8).contains(&b) => a >> b,
                     // Only what fits every integer type, since a shift drops bits silently.
-                    Shl(_) | ShlAssign(_) if (0..7).contains(&b) && (0..128 >> b).contains(&a) => a << b,
+                    Shl(_) | ShlAssign(_) if (0..7).contains(&b) && (0..128 >> b).contains(&a) => {
+                        a << b
+                    }
                     _ => return None,
                 }),
             },
@@ -107,16 +109,22 @@ impl Expander<'_> {
             Expr::Lit(literal) => match &literal.lit {
                 Lit::Bool(value) => Known::Bool(value.value),
                 Lit::Byte(value) => Known::Integer(value.value().into()),
-                Lit::Int(value) if value.suffix().starts_with('f') => Known::Float(value.base10_parse().ok()?, value.base10_parse().ok()?),
+                Lit::Int(value) if value.suffix().starts_with('f') => {
+                    Known::Float(value.base10_parse().ok()?, value.base10_parse().ok()?)
+                }
                 Lit::Int(value) => Known::Integer(value.base10_parse().ok()?),
-                Lit::Float(value) => Known::Float(value.base10_parse().ok()?, value.base10_parse().ok()?),
+                Lit::Float(value) => {
+                    Known::Float(value.base10_parse().ok()?, value.base10_parse().ok()?)
+                }
                 _ => return None,
             },
             Expr::Path(_) => match self.state(name_of(expr)?)? {
                 State::Uniform(known) => known.clone(),
                 _ => return None,
             },
-            Expr::Reference(reference) if reference.mutability.is_none() => self.known(&reference.expr),
+            Expr::Reference(reference) if reference.mutability.is_none() => {
+                self.known(&reference.expr)
+            }
             Expr::Unary(unary) => match (unary.op, self.known(&unary.expr)) {
                 (UnOp::Deref(_), known) => known,
                 (UnOp::Neg(_), known) => known.negated(),
@@ -127,9 +135,15 @@ impl Expander<'_> {
                 self.evaluate(&binary.left)?.binary(binary.op, &self.known(&binary.right))?
             }
             Expr::Cast(cast) => Known::Integer(converted(&self.known(&cast.expr), &cast.ty)?),
-            Expr::Array(array) => Known::Array(array.elems.iter().map(|item| self.known(item)).collect()),
-            Expr::Tuple(tuple) => Known::Tuple(tuple.elems.iter().map(|item| self.known(item)).collect()),
-            Expr::Repeat(repeat) => self.known(&repeat.expr).repeated(self.known(&repeat.len).integer()),
+            Expr::Array(array) => {
+                Known::Array(array.elems.iter().map(|item| self.known(item)).collect())
+            }
+            Expr::Tuple(tuple) => {
+                Known::Tuple(tuple.elems.iter().map(|item| self.known(item)).collect())
+            }
+            Expr::Repeat(repeat) => {
+                self.known(&repeat.expr).repeated(self.known(&repeat.len).integer())
+            }
             Expr::Index(index) => {
                 let at = usize::try_from(self.known(&index.index).integer()?).ok()?;
                 self.known(&index.expr).items()?.get(at)?.clone()
@@ -137,7 +151,9 @@ impl Expander<'_> {
             Expr::Field(syn::ExprField { base, member: syn::Member::Unnamed(member), .. }) => {
                 self.known(base).items()?.get(member.index as usize)?.clone()
             }
-            Expr::If(syn::ExprIf { cond, then_branch, else_branch: Some((_, otherwise)), .. }) => match self.known(cond) {
+            Expr::If(syn::ExprIf {
+                cond, then_branch, else_branch: Some((_, otherwise)), ..
+            }) => match self.known(cond) {
                 Known::Bool(true) => self.evaluate_block(then_branch)?,
                 Known::Bool(false) => self.known(otherwise),
                 _ => return None,
@@ -149,7 +165,11 @@ impl Expander<'_> {
     }
 
     fn evaluate_block(&self, block: &syn::Block) -> Option<Known> {
-        if let [syn::Stmt::Expr(value, None)] = &block.stmts[..] { self.evaluate(value) } else { None }
+        if let [syn::Stmt::Expr(value, None)] = &block.stmts[..] {
+            self.evaluate(value)
+        } else {
+            None
+        }
     }
 
     fn evaluate_method(&self, call: &syn::ExprMethodCall) -> Option<i128> {
@@ -174,8 +194,12 @@ impl Expander<'_> {
     /// What a type says of its values: the lengths of its arrays and tuples.
     pub(super) fn shape_of_type(&self, ty: &Type) -> Known {
         match bare_type(ty) {
-            Type::Array(array) => self.shape_of_type(&array.elem).repeated(self.known(&array.len).integer()),
-            Type::Tuple(tuple) => Known::Tuple(tuple.elems.iter().map(|ty| self.shape_of_type(ty)).collect()),
+            Type::Array(array) => {
+                self.shape_of_type(&array.elem).repeated(self.known(&array.len).integer())
+            }
+            Type::Tuple(tuple) => {
+                Known::Tuple(tuple.elems.iter().map(|ty| self.shape_of_type(ty)).collect())
+            }
             Type::Reference(reference) => self.shape_of_type(&reference.elem),
             _ => Known::Unknown,
         }

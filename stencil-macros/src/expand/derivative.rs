@@ -14,24 +14,47 @@ use crate::syntax::{error_at, name_of};
 const HIGHEST_ORDER: i128 = 64;
 
 impl Expander<'_> {
-    pub(super) fn derivative(&mut self, function: &syn::PathSegment, call: &syn::ExprCall) -> Outcome<NodeId> {
+    pub(super) fn derivative(
+        &mut self,
+        function: &syn::PathSegment,
+        call: &syn::ExprCall,
+    ) -> Outcome<NodeId> {
         let (name, place) = (&function.ident, Expr::Call(call.clone()));
         let Some(radius) = self.order(function).map(|order| order / 2) else {
             return self.fail(error_at(function, format!("`{name}` needs a constant even order from 2 to {HIGHEST_ORDER}, as in `{name}::<4>`")));
         };
-        let axis = |expr: &Expr| if let Some(&State::Axis(axis)) = self.state(name_of(expr)?) { Some(axis) } else { None };
+        let axis = |expr: &Expr| {
+            if let Some(&State::Axis(axis)) = self.state(name_of(expr)?) {
+                Some(axis)
+            } else {
+                None
+            }
+        };
         let (operand, axes) = match call.args.iter().collect::<Vec<_>>()[..] {
             [operand] if name == "laplace" => (operand, RANK - self.signature.rank..RANK),
-            [operand, along] if name != "laplace" && let Some(axis) = axis(along) => (operand, axis..axis + 1),
-            _ if name == "laplace" => return self.fail(error_at(call, "expected one argument, as in `laplace::<2>(&u)`")),
-            _ => return self.fail(error_at(call, format!("expected a value and the name of an axis, as in `{name}::<2>(&u, x)`"))),
+            [operand, along]
+                if name != "laplace"
+                    && let Some(axis) = axis(along) =>
+            {
+                (operand, axis..axis + 1)
+            }
+            _ if name == "laplace" => {
+                return self.fail(error_at(call, "expected one argument, as in `laplace::<2>(&u)`"));
+            }
+            _ => {
+                return self.fail(error_at(
+                    call,
+                    format!("expected a value and the name of an axis, as in `{name}::<2>(&u, x)`"),
+                ));
+            }
         };
         let centre = self.single(operand)?;
         let witness = self.witness(centre, operand);
         self.type_check(quote::quote_spanned!(witness.span()=> __stencil::real(#witness);));
 
         let is_first = name == "d1";
-        let mut total = (!is_first).then(|| self.weighted(centre, centre_weight(radius, axes.len())));
+        let mut total =
+            (!is_first).then(|| self.weighted(centre, centre_weight(radius, axes.len())));
         for distance in 1..=radius {
             let mut ring = None;
             for axis in axes.clone() {
@@ -40,7 +63,11 @@ impl Expander<'_> {
                     offset[axis] = amount as isize;
                     self.shifted(centre, offset, &place)
                 });
-                let pair = if is_first { self.apply("sub", &[above?, below?]) } else { self.apply("add", &[below?, above?]) };
+                let pair = if is_first {
+                    self.apply("sub", &[above?, below?])
+                } else {
+                    self.apply("add", &[below?, above?])
+                };
                 ring = Some(self.plus(ring, pair));
             }
             let term = self.weighted(ring.unwrap_or(centre), weight(radius, distance, is_first));
@@ -69,7 +96,8 @@ impl Expander<'_> {
             return node;
         }
         let weight = above as f64 / below as f64;
-        let weight = self.add(Op::Literal(Literal::float(weight as f32, weight)), &[], self.type_of(node));
+        let weight =
+            self.add(Op::Literal(Literal::float(weight as f32, weight)), &[], self.type_of(node));
         self.apply("mul", &[weight, node])
     }
 }
@@ -90,12 +118,21 @@ impl Fraction {
 /// With `m` the radius and `k` the distance: `(-1)^(k+1) m!² / (k (m-k)! (m+k)!)` for the first
 /// derivative, and `2 / k` times that for the second.
 fn weight(radius: i128, distance: i128, is_first: bool) -> Fraction {
-    let Fraction(above, below) = (1..=distance).fold(Fraction(-1, 1), |Fraction(above, below), k| Fraction::reduced(-above * (radius - k + 1), below * (radius + k)));
-    if is_first { Fraction::reduced(above, below * distance) } else { Fraction::reduced(2 * above, below * distance * distance) }
+    let Fraction(above, below) =
+        (1..=distance).fold(Fraction(-1, 1), |Fraction(above, below), k| {
+            Fraction::reduced(-above * (radius - k + 1), below * (radius + k))
+        });
+    if is_first {
+        Fraction::reduced(above, below * distance)
+    } else {
+        Fraction::reduced(2 * above, below * distance * distance)
+    }
 }
 
 /// `-2 (1 + 1/4 + .. + 1/m²)` for each axis.
 fn centre_weight(radius: i128, axes: usize) -> Fraction {
-    let sum = |Fraction(above, below), k: i128| Fraction::reduced(above * k * k - 2 * axes as i128 * below, below * k * k);
+    let sum = |Fraction(above, below), k: i128| {
+        Fraction::reduced(above * k * k - 2 * axes as i128 * below, below * k * k)
+    };
     (1..=radius).fold(Fraction(0, 1), sum)
 }

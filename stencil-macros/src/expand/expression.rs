@@ -46,7 +46,9 @@ impl Expander<'_> {
         self.depth += 1;
         let value = match bare(expr) {
             // By far the most often nested, so it stays clear of the large frame below.
-            Expr::Binary(binary) if !super::assignment::is_compound(binary.op) => self.operator(binary),
+            Expr::Binary(binary) if !super::assignment::is_compound(binary.op) => {
+                self.operator(binary)
+            }
             other => self.per_point(other, want),
         };
         self.depth -= 1;
@@ -62,20 +64,33 @@ impl Expander<'_> {
         }
         match expr {
             Expr::Path(_) if let Some(name) = name_of(expr) => self.variable(name),
-            Expr::Reference(reference) if reference.mutability.is_none() => self.value(&reference.expr),
+            Expr::Reference(reference) if reference.mutability.is_none() => {
+                self.value(&reference.expr)
+            }
             Expr::Unary(unary) => self.unary(unary),
             Expr::Cast(cast) => {
                 let operand = self.single(&cast.expr)?;
-                let (witness, syn::ExprCast { as_token, ty, .. }) = (self.witness(operand, &cast.expr), cast);
+                let (witness, syn::ExprCast { as_token, ty, .. }) =
+                    (self.witness(operand, &cast.expr), cast);
                 Ok(Value::Node(self.convert(Op::Cast, operand, quote!(#witness #as_token #ty))))
             }
             Expr::Array(array) => self.group(&array.elems, true),
             Expr::Tuple(tuple) => self.group(&tuple.elems, false),
             Expr::Repeat(repeat) => {
                 let value = self.lifted(&repeat.expr)?;
-                match self.known(&repeat.len).integer().filter(|len| (0..=LONGEST as i128).contains(len)) {
-                    Some(len) => (0..len).map(|_| self.lift(value.clone(), expr)).collect::<Outcome<_>>().map(Value::Group),
-                    None => self.fail(error_at(&repeat.len, format!("the length must be a constant of the kernel, up to {LONGEST}"))),
+                match self
+                    .known(&repeat.len)
+                    .integer()
+                    .filter(|len| (0..=LONGEST as i128).contains(len))
+                {
+                    Some(len) => (0..len)
+                        .map(|_| self.lift(value.clone(), expr))
+                        .collect::<Outcome<_>>()
+                        .map(Value::Group),
+                    None => self.fail(error_at(
+                        &repeat.len,
+                        format!("the length must be a constant of the kernel, up to {LONGEST}"),
+                    )),
                 }
             }
             Expr::Index(index) => self.index(index),
@@ -89,8 +104,12 @@ impl Expander<'_> {
             Expr::If(choice) => self.if_else(choice, want),
             Expr::Match(choice) => self.match_arms(choice, want),
             Expr::ForLoop(each) => self.unroll(each).map(|()| Value::UNIT),
-            Expr::Break(syn::ExprBreak { label: None, expr: None, .. }) => Err(Stop::Break(expr.to_token_stream())),
-            Expr::Continue(syn::ExprContinue { label: None, .. }) => Err(Stop::Continue(expr.to_token_stream())),
+            Expr::Break(syn::ExprBreak { label: None, expr: None, .. }) => {
+                Err(Stop::Break(expr.to_token_stream()))
+            }
+            Expr::Continue(syn::ExprContinue { label: None, .. }) => {
+                Err(Stop::Continue(expr.to_token_stream()))
+            }
             _ => self.fail(refusal(expr)),
         }
     }
@@ -109,18 +128,34 @@ impl Expander<'_> {
     }
 
     /// An array or a tuple. Its uniform parts stay uniform, so that they can still shape offsets.
-    fn group<'e>(&mut self, items: impl IntoIterator<Item = &'e Expr> + Copy, is_array: bool) -> Outcome<Value> {
+    fn group<'e>(
+        &mut self,
+        items: impl IntoIterator<Item = &'e Expr> + Copy,
+        is_array: bool,
+    ) -> Outcome<Value> {
         let values = self.each(items, |this, item| match this.value(item)? {
-            Value::Uniform(tokens, known) => Ok(Value::Uniform(this.temporary(tokens).into_token_stream(), known)),
+            Value::Uniform(tokens, known) => {
+                Ok(Value::Uniform(this.temporary(tokens).into_token_stream(), known))
+            }
             other => Ok(other),
         })?;
         // An array's entries have one type, which literals among them must learn.
-        if is_array && let Some(&Value::Node(first)) = values.iter().find(|value| matches!(value, Value::Node(_))) {
+        if is_array
+            && let Some(&Value::Node(first)) =
+                values.iter().find(|value| matches!(value, Value::Node(_)))
+        {
             for (value, item) in values.iter().zip(items) {
                 match value {
                     Value::Node(node) => self.expect_node(self.type_of(first), *node, item),
-                    Value::Uniform(tokens, _) => self.expect_type(self.type_of(first), tokens, item.span()),
-                    Value::Group(_) => return self.fail(error_at(item, "expected a single value, like the array's others")),
+                    Value::Uniform(tokens, _) => {
+                        self.expect_type(self.type_of(first), tokens, item.span())
+                    }
+                    Value::Group(_) => {
+                        return self.fail(error_at(
+                            item,
+                            "expected a single value, like the array's others",
+                        ));
+                    }
                 }
             }
         }
@@ -130,16 +165,25 @@ impl Expander<'_> {
     pub(super) fn element(&mut self, whole: Value, at: i128, place: &Expr) -> Outcome<Value> {
         let found = describe(&whole);
         match whole {
-            Value::Group(mut values) if (0..values.len() as i128).contains(&at) => Ok(values.swap_remove(at as usize)),
+            Value::Group(mut values) if (0..values.len() as i128).contains(&at) => {
+                Ok(values.swap_remove(at as usize))
+            }
             _ => self.fail(error_at(place, format!("index {at} is outside {found}"))),
         }
     }
 
     /// A node whose type is whatever rustc finds for `scalar`, the same operation on witnesses.
-    pub(super) fn convert(&mut self, op: Op, operand: NodeId, scalar: proc_macro2::TokenStream) -> NodeId {
+    pub(super) fn convert(
+        &mut self,
+        op: Op,
+        operand: NodeId,
+        scalar: proc_macro2::TokenStream,
+    ) -> NodeId {
         let ty = self.kernel.types.fresh();
         let witness = super::witness(ty, scalar.span());
-        self.type_check(quote::quote_spanned!(witness.span()=> __stencil::same(#witness, #scalar);));
+        self.type_check(
+            quote::quote_spanned!(witness.span()=> __stencil::same(#witness, #scalar);),
+        );
         self.add(op, &[operand], ty)
     }
 
@@ -164,9 +208,17 @@ impl Expander<'_> {
         Ok(Value::Node(self.binary(*op, (a?, left), (b?, right))))
     }
 
-    pub(super) fn binary(&mut self, op: BinOp, (a, left): (NodeId, &Expr), (b, right): (NodeId, &Expr)) -> NodeId {
+    pub(super) fn binary(
+        &mut self,
+        op: BinOp,
+        (a, left): (NodeId, &Expr),
+        (b, right): (NodeId, &Expr),
+    ) -> NodeId {
         // The operator's own span is enough for messages, and cheap to get in a long sum.
-        let (first, second) = (self.witness(a, if is_short(left) { left as &dyn ToTokens } else { &op }), self.witness(b, right));
+        let (first, second) = (
+            self.witness(a, if is_short(left) { left as &dyn ToTokens } else { &op }),
+            self.witness(b, right),
+        );
         self.type_check(quote!(let _ = #first #op #second;));
         let name = match op {
             BinOp::Shl(_) => return self.shift_bits("shl", a, b),
@@ -188,7 +240,9 @@ impl Expander<'_> {
         };
         self.unify(a, b);
         match name {
-            "eq" | "ne" | "lt" | "le" | "gt" | "ge" => self.add(Op::Apply(name), &[a, b], TypeId::BOOL),
+            "eq" | "ne" | "lt" | "le" | "gt" | "ge" => {
+                self.add(Op::Apply(name), &[a, b], TypeId::BOOL)
+            }
             "div" | "rem" if !self.is_nonzero_literal(b) => {
                 let quotient = self.apply(name, &[a, b]);
                 self.checked(quotient, &[a, b], DIVISION)
@@ -202,7 +256,12 @@ impl Expander<'_> {
     }
 
     /// The amount may have any integer type. As a literal, it should not widen the kernel's lanes.
-    pub(super) fn shift_bits(&mut self, name: &'static str, value: NodeId, amount: NodeId) -> NodeId {
+    pub(super) fn shift_bits(
+        &mut self,
+        name: &'static str,
+        value: NodeId,
+        amount: NodeId,
+    ) -> NodeId {
         let amount = match self.kernel.graph[amount].op {
             literal @ Op::Literal(_) => self.add(literal, &[], self.type_of(value)),
             _ => self.add(Op::Cast, &[amount], self.type_of(value)),
@@ -223,15 +282,38 @@ fn is_short(expr: &Expr) -> bool {
 /// Why an expression with per-point values cannot be compiled.
 fn refusal(expr: &Expr) -> syn::Error {
     match expr {
-        Expr::While(syn::ExprWhile { while_token, .. }) => not_yet(while_token, "`while` with per-point values", "use `for` over a constant range"),
-        Expr::Loop(syn::ExprLoop { loop_token, .. }) => not_yet(loop_token, "`loop` with per-point values", "use `for` over a constant range"),
-        Expr::Macro(call) => not_yet(&call.mac.path, "macros on per-point values", "write the value to a field, and look at that"),
-        Expr::Return(_) | Expr::Try(_) => error_at(expr, "a kernel cannot leave early; put the rest under an `if`"),
-        Expr::Break(_) | Expr::Continue(_) | Expr::Block(_) => error_at(expr, "labels, and `break` with a value, cannot be used with per-point values"),
-        Expr::Closure(_) => error_at(expr, "a closure cannot use per-point values; use `let`, or a `for` over a constant range"),
-        Expr::Let(_) => error_at(expr, "`let` cannot be part of a per-point condition; use `match`, or nest the `if`s"),
-        Expr::Reference(_) => error_at(expr, "a per-point value cannot be borrowed mutably; assign to it"),
-        Expr::Struct(_) | Expr::Field(_) => error_at(expr, "per-point values have no named fields; use a tuple, or separate variables"),
+        Expr::While(syn::ExprWhile { while_token, .. }) => {
+            not_yet(while_token, "`while` with per-point values", "use `for` over a constant range")
+        }
+        Expr::Loop(syn::ExprLoop { loop_token, .. }) => {
+            not_yet(loop_token, "`loop` with per-point values", "use `for` over a constant range")
+        }
+        Expr::Macro(call) => not_yet(
+            &call.mac.path,
+            "macros on per-point values",
+            "write the value to a field, and look at that",
+        ),
+        Expr::Return(_) | Expr::Try(_) => {
+            error_at(expr, "a kernel cannot leave early; put the rest under an `if`")
+        }
+        Expr::Break(_) | Expr::Continue(_) | Expr::Block(_) => {
+            error_at(expr, "labels, and `break` with a value, cannot be used with per-point values")
+        }
+        Expr::Closure(_) => error_at(
+            expr,
+            "a closure cannot use per-point values; use `let`, or a `for` over a constant range",
+        ),
+        Expr::Let(_) => error_at(
+            expr,
+            "`let` cannot be part of a per-point condition; use `match`, or nest the `if`s",
+        ),
+        Expr::Reference(_) => {
+            error_at(expr, "a per-point value cannot be borrowed mutably; assign to it")
+        }
+        Expr::Struct(_) | Expr::Field(_) => error_at(
+            expr,
+            "per-point values have no named fields; use a tuple, or separate variables",
+        ),
         _ => error_at(expr, "this kind of expression cannot use per-point values"),
     }
 }

@@ -20,23 +20,42 @@ struct Case<'b, 'a> {
 
 impl<'a> Expander<'a> {
     pub(super) fn match_arms(&mut self, choice: &syn::ExprMatch, want: Want) -> Outcome<Value> {
-        let bodies: Vec<_> = choice.arms.iter().map(|arm| move |this: &mut Self| this.arm_body(&arm.body, want)).collect();
+        let bodies: Vec<_> = choice
+            .arms
+            .iter()
+            .map(|arm| move |this: &mut Self| this.arm_body(&arm.body, want))
+            .collect();
         let cases = choice.arms.iter().zip(&bodies).map(|(arm, body)| match &arm.pat {
-            Pat::Guard(guarded) => Case { pattern: &guarded.pat, guard: Some(&guarded.guard), body },
+            Pat::Guard(guarded) => {
+                Case { pattern: &guarded.pat, guard: Some(&guarded.guard), body }
+            }
             pattern => Case { pattern, guard: None, body },
         });
         let cases: Vec<_> = cases.collect();
         self.choose(&choice.expr, &cases)
     }
 
-    pub(super) fn if_let(&mut self, test: &syn::ExprLet, then: Body<'_, 'a>, otherwise: Body<'_, 'a>) -> Outcome<Value> {
+    pub(super) fn if_let(
+        &mut self,
+        test: &syn::ExprLet,
+        then: Body<'_, 'a>,
+        otherwise: Body<'_, 'a>,
+    ) -> Outcome<Value> {
         let anything = syn::parse_quote!(_);
-        self.choose(&test.expr, &[Case { pattern: &test.pat, guard: None, body: then }, Case { pattern: &anything, guard: None, body: otherwise }])
+        self.choose(
+            &test.expr,
+            &[
+                Case { pattern: &test.pat, guard: None, body: then },
+                Case { pattern: &anything, guard: None, body: otherwise },
+            ],
+        )
     }
 
     fn choose(&mut self, subject: &Expr, cases: &[Case<'_, 'a>]) -> Outcome<Value> {
         match self.value(subject)? {
-            Value::Uniform(tokens, known) if self.guards_are_uniform(cases) => self.choose_uniformly(&tokens, &known, cases, subject),
+            Value::Uniform(tokens, known) if self.guards_are_uniform(cases) => {
+                self.choose_uniformly(&tokens, &known, cases, subject)
+            }
             value => {
                 let value = self.lift(value, subject)?;
                 // rustc checks that the patterns have the right types, and cover everything.
@@ -44,7 +63,11 @@ impl<'a> Expander<'a> {
                     let guard = guard.map(|_| quote!(if false));
                     quote!(#pattern #guard => {})
                 });
-                let witnesses = self.witnesses(&value, cases.iter().map(|case| case.pattern).collect(), subject);
+                let witnesses = self.witnesses(
+                    &value,
+                    cases.iter().map(|case| case.pattern).collect(),
+                    subject,
+                );
                 self.type_check(quote!(match #witnesses { #(#arms)* }));
                 self.choose_per_point(&value, cases)
             }
@@ -62,7 +85,13 @@ impl<'a> Expander<'a> {
     }
 
     /// The uniform code does the matching, so any Rust pattern works.
-    fn choose_uniformly(&mut self, tokens: &impl ToTokens, known: &Known, cases: &[Case<'_, 'a>], place: &Expr) -> Outcome<Value> {
+    fn choose_uniformly(
+        &mut self,
+        tokens: &impl ToTokens,
+        known: &Known,
+        cases: &[Case<'_, 'a>],
+        place: &Expr,
+    ) -> Outcome<Value> {
         let enter = |this: &mut Self, case: &Case<'_, 'a>| {
             this.declare_uniform(case.pattern, known.clone());
             case.guard.map(|guard| this.uniform(guard));
@@ -77,7 +106,8 @@ impl<'a> Expander<'a> {
             self.code.extend(quote!(match #tokens { #pattern => #code _ => {} }));
             return value;
         }
-        let mut arms: Vec<_> = cases.iter().map(|case| self.uniform_arm(&|this| enter(this, case))).collect();
+        let mut arms: Vec<_> =
+            cases.iter().map(|case| self.uniform_arm(&|this| enter(this, case))).collect();
         let value = self.join(&mut arms, place);
         let arms = cases.iter().zip(arms).map(|(Case { pattern, guard, .. }, arm)| {
             let (guard, code) = (guard.map(|guard| quote!(if #guard)), arm.code);
@@ -92,29 +122,59 @@ impl<'a> Expander<'a> {
         match (pattern, known) {
             (Pat::Wild(_), _) => Some(true),
             (Pat::Paren(inner), _) => self.matches(&inner.pat, known),
-            (Pat::Or(either), _) => either.cases.iter().try_fold(false, |any, case| Some(any | self.matches(case, known)?)),
-            (Pat::Lit(literal), Known::Integer(_) | Known::Bool(_)) => Some(self.known(&Expr::Lit(literal.clone())) == *known),
+            (Pat::Or(either), _) => either
+                .cases
+                .iter()
+                .try_fold(false, |any, case| Some(any | self.matches(case, known)?)),
+            (Pat::Lit(literal), Known::Integer(_) | Known::Bool(_)) => {
+                Some(self.known(&Expr::Lit(literal.clone())) == *known)
+            }
             (Pat::Range(range), &Known::Integer(value)) => {
-                let bound = |bound: &Option<Box<Expr>>, open| bound.as_ref().map_or(Some(open), |bound| self.known(bound).integer());
+                let bound = |bound: &Option<Box<Expr>>, open| {
+                    bound.as_ref().map_or(Some(open), |bound| self.known(bound).integer())
+                };
                 let (start, end) = (bound(&range.start, i128::MIN)?, bound(&range.end, i128::MAX)?);
-                Some(start <= value && (value < end || value == end && matches!(range.limits, RangeLimits::Closed(_))))
+                Some(
+                    start <= value
+                        && (value < end
+                            || value == end && matches!(range.limits, RangeLimits::Closed(_))),
+                )
             }
             (_, Known::Array(items) | Known::Tuple(items)) => {
                 let mut pairs = parts(pattern, items.len())?.into_iter().zip(items);
-                pairs.try_fold(true, |all, (part, item)| Some(all & part.map_or(Some(true), |part| self.matches(part, item))?))
+                pairs.try_fold(true, |all, (part, item)| {
+                    Some(all & part.map_or(Some(true), |part| self.matches(part, item))?)
+                })
             }
             _ => None,
         }
     }
 
     /// A scalar value of the subject's type. Only the patterns tell an array from a tuple.
-    fn witnesses(&self, value: &Value, patterns: Vec<&Pat>, place: &Expr) -> proc_macro2::TokenStream {
+    fn witnesses(
+        &self,
+        value: &Value,
+        patterns: Vec<&Pat>,
+        place: &Expr,
+    ) -> proc_macro2::TokenStream {
         match value {
             Value::Group(values) => {
                 let patterns: Vec<&Pat> = patterns.into_iter().flat_map(alternatives).collect();
-                let inner = |at: usize| patterns.iter().filter_map(|pattern| parts(pattern, values.len())?[at]).collect();
-                let items = values.iter().enumerate().map(|(at, value)| self.witnesses(value, inner(at), place));
-                if patterns.iter().any(|pattern| matches!(pattern, Pat::Slice(_))) { quote!([#(#items),*]) } else { quote!((#(#items,)*)) }
+                let inner = |at: usize| {
+                    patterns
+                        .iter()
+                        .filter_map(|pattern| parts(pattern, values.len())?[at])
+                        .collect()
+                };
+                let items = values
+                    .iter()
+                    .enumerate()
+                    .map(|(at, value)| self.witnesses(value, inner(at), place));
+                if patterns.iter().any(|pattern| matches!(pattern, Pat::Slice(_))) {
+                    quote!([#(#items),*])
+                } else {
+                    quote!((#(#items,)*))
+                }
             }
             &Value::Node(node) => self.witness(node, place).into_token_stream(),
             Value::Uniform(tokens, _) => tokens.clone(),
@@ -127,53 +187,85 @@ impl<'a> Expander<'a> {
         let value = self.spend(1, case.pattern).and_then(|()| {
             let mut bound = Vec::new();
             let mut fits = self.test(case.pattern, subject, &mut bound)?;
-            let enter = |this: &mut Self| bound.iter().try_for_each(|(name, value)| this.bind(name, Ok(value.clone())));
+            let enter = |this: &mut Self| {
+                bound.iter().try_for_each(|(name, value)| this.bind(name, Ok(value.clone())))
+            };
             let body: Body<'_, 'a> = &|this| enter(this).and_then(|()| (case.body)(this));
             if rest.is_empty() {
                 return self.scoped(body);
             }
             if let Some(guard) = case.guard {
                 let passes: Body<'_, 'a> = &|this| enter(this).and_then(|()| this.lifted(guard));
-                let both = self.per_point_choice(fits, passes, &|this| Ok(Value::Node(this.truth(false))), guard)?;
+                let both = self.per_point_choice(
+                    fits,
+                    passes,
+                    &|this| Ok(Value::Node(this.truth(false))),
+                    guard,
+                )?;
                 fits = self.number(both, guard)?;
             }
-            self.per_point_choice(fits, body, &|this| this.choose_per_point(subject, rest), case.pattern)
+            self.per_point_choice(
+                fits,
+                body,
+                &|this| this.choose_per_point(subject, rest),
+                case.pattern,
+            )
         });
         self.depth -= 1;
         value
     }
 
     /// Where `subject` fits `pattern`. The names that it binds go to `bound`.
-    fn test(&mut self, pattern: &Pat, subject: &Value, bound: &mut Vec<(Pat, Value)>) -> Outcome<NodeId> {
+    fn test(
+        &mut self,
+        pattern: &Pat,
+        subject: &Value,
+        bound: &mut Vec<(Pat, Value)>,
+    ) -> Outcome<NodeId> {
         let mut tests = Vec::new();
         match (pattern, subject) {
             (Pat::Wild(_), _) => {}
             (Pat::Paren(inner), _) => return self.test(&inner.pat, subject, bound),
-            (Pat::Ident(binding), _) if !binding.ident.to_string().starts_with(char::is_uppercase) => {
+            (Pat::Ident(binding), _)
+                if !binding.ident.to_string().starts_with(char::is_uppercase) =>
+            {
                 // This fails to compile if the name is really that of a constant.
                 let name = &binding.ident;
                 self.type_check(quote!(let #name = ();));
-                bound.push((Pat::Ident(syn::PatIdent { subpat: None, ..binding.clone() }), subject.clone()));
+                bound.push((
+                    Pat::Ident(syn::PatIdent { subpat: None, ..binding.clone() }),
+                    subject.clone(),
+                ));
                 if let Some((_, inner)) = &binding.subpat {
                     return self.test(inner, subject, bound);
                 }
             }
             (Pat::Or(either), _) => {
                 let before = bound.len();
-                let cases = either.cases.iter().map(|case| self.test(case, subject, bound)).collect::<Outcome<Vec<_>>>()?;
+                let cases = either
+                    .cases
+                    .iter()
+                    .map(|case| self.test(case, subject, bound))
+                    .collect::<Outcome<Vec<_>>>()?;
                 if bound.len() > before {
-                    return self.fail(error_at(pattern, "alternatives cannot bind names to per-point values; write an arm for each"));
+                    return self.fail(error_at(
+                        pattern,
+                        "alternatives cannot bind names to per-point values; write an arm for each",
+                    ));
                 }
                 tests.extend(cases.into_iter().reduce(|a, b| self.apply("or", &[a, b])));
             }
             (Pat::Lit(_) | Pat::Path(_) | Pat::Ident(_) | Pat::Const(_), &Value::Node(node)) => {
-                let constant = syn::parse2(pattern.to_token_stream()).or_else(|error| self.fail(error))?;
+                let constant =
+                    syn::parse2(pattern.to_token_stream()).or_else(|error| self.fail(error))?;
                 tests.push(self.compare("eq", node, &constant)?);
             }
             (Pat::Range(range), &Value::Node(node)) => {
                 let below = if let RangeLimits::Closed(_) = range.limits { "le" } else { "lt" };
                 for (name, bound) in [("ge", &range.start), (below, &range.end)] {
-                    tests.extend(bound.as_ref().map(|bound| self.compare(name, node, bound)).transpose()?);
+                    tests.extend(
+                        bound.as_ref().map(|bound| self.compare(name, node, bound)).transpose()?,
+                    );
                 }
             }
             (_, Value::Group(values)) if let Some(parts) = parts(pattern, values.len()) => {
@@ -181,9 +273,20 @@ impl<'a> Expander<'a> {
                     tests.extend(part.map(|part| self.test(part, value, bound)).transpose()?);
                 }
             }
-            _ => return self.fail(error_at(pattern, format!("this pattern cannot be matched against {} at each point", describe(subject)))),
+            _ => {
+                return self.fail(error_at(
+                    pattern,
+                    format!(
+                        "this pattern cannot be matched against {} at each point",
+                        describe(subject)
+                    ),
+                ));
+            }
         }
-        Ok(tests.into_iter().reduce(|a, b| self.apply("and", &[a, b])).unwrap_or_else(|| self.truth(true)))
+        Ok(tests
+            .into_iter()
+            .reduce(|a, b| self.apply("and", &[a, b]))
+            .unwrap_or_else(|| self.truth(true)))
     }
 
     fn compare(&mut self, name: &'static str, node: NodeId, constant: &Expr) -> Outcome<NodeId> {

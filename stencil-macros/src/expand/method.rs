@@ -47,11 +47,21 @@ const METHODS: &[(&str, &[Ty], Ty, Option<Check>)] = &[
         Own,
         None,
     ),
-    ("div_euclid rem_euclid div_ceil wrapping_div=div wrapping_rem=rem", &[Own], Own, Some(DIVISION)),
+    (
+        "div_euclid rem_euclid div_ceil wrapping_div=div wrapping_rem=rem",
+        &[Own],
+        Own,
+        Some(DIVISION),
+    ),
     ("mul_add", &[Own, Own], Own, None),
     ("clamp", &[Own, Own], Own, Some(("bad_bounds", "ClampBounds"))),
     ("powi", &[Fixed(TypeId::I32)], Own, None),
-    ("pow wrapping_pow=pow saturating_pow rotate_left rotate_right wrapping_shl=shl wrapping_shr=shr", &[U32], Own, None),
+    (
+        "pow wrapping_pow=pow saturating_pow rotate_left rotate_right wrapping_shl=shl wrapping_shr=shr",
+        &[U32],
+        Own,
+        None,
+    ),
     (
         "is_nan is_infinite is_finite is_normal is_subnormal is_sign_positive is_sign_negative is_positive \
          is_negative is_power_of_two",
@@ -60,7 +70,12 @@ const METHODS: &[(&str, &[Ty], Ty, Option<Check>)] = &[
         None,
     ),
     ("is_multiple_of", &[Own], BOOL, None),
-    ("count_ones count_zeros leading_zeros leading_ones trailing_zeros trailing_ones", &[], U32, None),
+    (
+        "count_ones count_zeros leading_zeros leading_ones trailing_zeros trailing_ones",
+        &[],
+        U32,
+        None,
+    ),
     ("ilog2 ilog10", &[], U32, Some(("not_positive", "Domain"))),
     ("isqrt", &[], Own, Some(("is_negative", "Domain"))),
     ("to_bits=same cast_signed=same cast_unsigned=same unsigned_abs=abs", &[], Other, None),
@@ -74,7 +89,9 @@ impl Expander<'_> {
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Outcome<Value> {
         let syn::ExprMethodCall { receiver, dot_token, method, turbofish, args, .. } = call;
         match method.to_string().as_str() {
-            "len" if let Value::Group(values) = self.value(receiver)? => return Ok(Self::length(values.len())),
+            "len" if let Value::Group(values) = self.value(receiver)? => {
+                return Ok(Self::length(values.len()));
+            }
             "sum" => return self.fold(call, syn::BinOp::Add(syn::Token![+](method.span()))),
             "product" => return self.fold(call, syn::BinOp::Mul(syn::Token![*](method.span()))),
             "at" => return self.fail(not_yet(method, "`.at`", "use a constant offset")),
@@ -93,9 +110,17 @@ impl Expander<'_> {
     fn fold(&mut self, call: &syn::ExprMethodCall, op: syn::BinOp) -> Outcome<Value> {
         let place = &*call.receiver;
         if self.field_place(place)?.is_some() {
-            return self.fail(not_yet(&call.method, "reductions", "write a field, and reduce its `.view()`"));
+            return self.fail(not_yet(
+                &call.method,
+                "reductions",
+                "write a field, and reduce its `.view()`",
+            ));
         }
-        let nodes = self.sequence(place)?.into_iter().map(|item| self.number(item, place)).collect::<Outcome<Vec<_>>>()?;
+        let nodes = self
+            .sequence(place)?
+            .into_iter()
+            .map(|item| self.number(item, place))
+            .collect::<Outcome<Vec<_>>>()?;
         match nodes.into_iter().reduce(|a, b| self.binary(op, (a, place), (b, place))) {
             Some(total) => Ok(Value::Node(total)),
             None => self.fail(error_at(place, "this is empty")),
@@ -104,36 +129,70 @@ impl Expander<'_> {
 
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Outcome<Value> {
         let (function, operands) = (&call.func, call.args.iter().collect::<Vec<_>>());
-        let segments: Vec<_> = if let Expr::Path(path) = bare(function) { path.path.segments.iter().collect() } else { Vec::new() };
+        let segments: Vec<_> = if let Expr::Path(path) = bare(function) {
+            path.path.segments.iter().collect()
+        } else {
+            Vec::new()
+        };
         match segments[..] {
             [only] => match only.ident.to_string().as_str() {
                 "laplace" | "d1" | "d2" => return self.derivative(only, call).map(Value::Node),
-                "len" => return self.fail(error_at(call, "`len` takes the name of an axis, as given in `#[stencil(axes(..))]`")),
-                name @ ("d_plus" | "d_minus" | "dot") => return self.fail(not_yet(only, format!("`{name}`"), "write out its terms")),
+                "len" => {
+                    return self.fail(error_at(
+                        call,
+                        "`len` takes the name of an axis, as given in `#[stencil(axes(..))]`",
+                    ));
+                }
+                name @ ("d_plus" | "d_minus" | "dot") => {
+                    return self.fail(not_yet(only, format!("`{name}`"), "write out its terms"));
+                }
                 "sum" | "any" | "all" | "count" | "min" | "max" if operands.len() == 1 => {
-                    return self.fail(not_yet(only, "reductions", "write a field, and reduce its `.view()`"));
+                    return self.fail(not_yet(
+                        only,
+                        "reductions",
+                        "write a field, and reduce its `.view()`",
+                    ));
                 }
                 _ => {}
             },
             // `f64::max(a, b)`. The owner must be the number's own type, not just have such a function.
-            [owner, last] if is_type_name(&owner.ident) && !operands.is_empty() && (is_conversion(&last.ident) || find(&last.ident).is_some()) => {
-                let value = self.method(&last.ident, &operands, &|witnesses| quote!(#function(#(#witnesses),*)))?;
-                let own = if is_conversion(&last.ident) { self.number(value.clone(), call)? } else { self.single(operands[0])? };
-                let witness = self.witness(own, owner);
-                self.type_check(quote!(let _: #owner = #witness;));
-                return Ok(value);
+            [owner, last]
+                if is_type_name(&owner.ident)
+                    && !operands.is_empty()
+                    && (is_conversion(&last.ident) || find(&last.ident).is_some()) =>
+            {
+                return self.method(&last.ident, &operands, &|witnesses| {
+                    let (first, result) = (&witnesses[0], quote!(#function(#(#witnesses),*)));
+                    match is_conversion(&last.ident) {
+                        true => quote!(::core::convert::identity::<#owner>(#result)),
+                        false => quote!({ let _: #owner = #first; #result }),
+                    }
+                });
             }
             _ => {}
         }
         self.each(operands, Self::value)?;
-        let what = format!("calling `{}` with per-point values", function.to_token_stream().to_string().replace(' ', ""));
-        self.fail(not_yet(function, what, "write its code in the kernel, or use a method such as `a.sqrt()` or `a.max(b)`"))
+        let what = format!(
+            "calling `{}` with per-point values",
+            function.to_token_stream().to_string().replace(' ', "")
+        );
+        self.fail(not_yet(
+            function,
+            what,
+            "write its code in the kernel, or use a method such as `a.sqrt()` or `a.max(b)`",
+        ))
     }
 
     /// `scalar` writes the same call on witnesses of the operands.
-    fn method(&mut self, name: &Ident, operands: &[&Expr], scalar: &dyn Fn(&[Ident]) -> TokenStream) -> Outcome<Value> {
+    fn method(
+        &mut self,
+        name: &Ident,
+        operands: &[&Expr],
+        scalar: &dyn Fn(&[Ident]) -> TokenStream,
+    ) -> Outcome<Value> {
         let mut nodes = self.each(operands.iter().copied(), Self::single)?;
-        let witnesses: Vec<Ident> = nodes.iter().zip(operands).map(|(&node, place)| self.witness(node, place)).collect();
+        let witnesses: Vec<Ident> =
+            nodes.iter().zip(operands).map(|(&node, place)| self.witness(node, place)).collect();
         let (scalar, receiver) = (scalar(&witnesses), nodes[0]);
         if is_conversion(name) {
             let op = if name == "from_bits" { Op::Apply("same") } else { Op::Cast };
@@ -141,27 +200,42 @@ impl Expander<'_> {
         }
         if name == "sin_cos" {
             self.type_check(quote!(let _ = #scalar;));
-            return Ok(Value::Group(["sin", "cos"].map(|name| Value::Node(self.apply(name, &[receiver]))).into()));
+            return Ok(Value::Group(
+                ["sin", "cos"].map(|name| Value::Node(self.apply(name, &[receiver]))).into(),
+            ));
         }
         let Some((operation, arguments, result, check)) = find(name) else {
-            return self.fail(error_at(name, format!("`{name}` is not among the methods that a kernel has for per-point numbers")));
+            return self.fail(error_at(
+                name,
+                format!(
+                    "`{name}` is not among the methods that a kernel has for per-point numbers"
+                ),
+            ));
         };
         if arguments.len() + 1 != nodes.len() {
-            return self.fail(error_at(name, format!("`{name}` takes {} argument(s), not {}", arguments.len(), nodes.len() - 1)));
+            return self.fail(error_at(
+                name,
+                format!("`{name}` takes {} argument(s), not {}", arguments.len(), nodes.len() - 1),
+            ));
         }
         let mut ty = |ty| match ty {
             Own => self.kernel.graph[receiver].ty,
             Fixed(fixed) => fixed,
             Other => self.kernel.types.fresh(),
         };
-        let (result, expected): (_, Vec<_>) = (ty(result), arguments.iter().map(|&argument| ty(argument)).collect());
+        let (result, expected): (_, Vec<_>) =
+            (ty(result), arguments.iter().map(|&argument| ty(argument)).collect());
         self.expect_type(result, &scalar, scalar.span());
         for (expected, &argument) in expected.into_iter().zip(&nodes[1..]) {
             self.kernel.types.unify(expected, self.kernel.graph[argument].ty);
         }
         let value = match (operation, nodes.last().map(|&last| self.kernel.graph[last].op)) {
             ("shl" | "shr", _) => self.shift_bits(operation, receiver, nodes.swap_remove(1)),
-            ("powi" | "pow", Some(Op::Literal(Literal::Integer(power)))) if power.unsigned_abs() <= HIGHEST_UNROLLED_POWER => self.power(receiver, power),
+            ("powi" | "pow", Some(Op::Literal(Literal::Integer(power))))
+                if power.unsigned_abs() <= HIGHEST_UNROLLED_POWER =>
+            {
+                self.power(receiver, power)
+            }
             _ => self.add(Op::Apply(operation), &nodes, result),
         };
         Ok(Value::Node(check.map_or(value, |check| self.checked(value, &nodes, check))))
@@ -172,12 +246,14 @@ impl Expander<'_> {
         let (mut square, mut product, mut rest) = (base, None, power.unsigned_abs());
         while rest > 0 {
             if rest % 2 == 1 {
-                product = Some(product.map_or(square, |product| self.apply("mul", &[product, square])));
+                product =
+                    Some(product.map_or(square, |product| self.apply("mul", &[product, square])));
             }
             square = self.apply("mul", &[square, square]);
             rest /= 2;
         }
-        let product = product.unwrap_or_else(|| self.add(Op::Literal(Literal::Integer(1)), &[], self.type_of(base)));
+        let product = product
+            .unwrap_or_else(|| self.add(Op::Literal(Literal::Integer(1)), &[], self.type_of(base)));
         if power < 0 { self.apply("recip", &[product]) } else { product }
     }
 }
@@ -185,8 +261,11 @@ impl Expander<'_> {
 fn find(name: &Ident) -> Option<(&'static str, &'static [Ty], Ty, Option<Check>)> {
     let name = name.to_string();
     METHODS.iter().find_map(|&(names, arguments, result, check)| {
-        let mut pairs = names.split_whitespace().map(|entry| entry.split_once('=').unwrap_or((entry, entry)));
-        pairs.find(|(method, _)| *method == name).map(|(_, operation)| (operation, arguments, result, check))
+        let mut pairs =
+            names.split_whitespace().map(|entry| entry.split_once('=').unwrap_or((entry, entry)));
+        pairs
+            .find(|(method, _)| *method == name)
+            .map(|(_, operation)| (operation, arguments, result, check))
     })
 }
 
@@ -197,6 +276,8 @@ fn is_conversion(name: &Ident) -> bool {
 /// A primitive, or by its capital an alias or a generic parameter: anything but a module.
 fn is_type_name(name: &Ident) -> bool {
     let name = name.to_string();
-    let is_primitive = name.strip_prefix(['f', 'i', 'u']).is_some_and(|rest| rest == "size" || rest.parse::<u8>().is_ok());
+    let is_primitive = name
+        .strip_prefix(['f', 'i', 'u'])
+        .is_some_and(|rest| rest == "size" || rest.parse::<u8>().is_ok());
     is_primitive || name.starts_with(char::is_uppercase)
 }

@@ -43,12 +43,23 @@ pub fn expand(signature: &Signature, body: &Block, errors: &mut Errors) -> (Kern
         graph: Graph::default(),
         types: Types::new(signature.fields().count()),
         stores: BTreeMap::new(),
+        effects: Vec::new(),
         uniforms: 0,
         deferred: BTreeSet::new(),
         offset_reads: BTreeMap::new(),
     };
-    let mut expander =
-        Expander { signature, errors, kernel, code: TokenStream::new(), variables: Vec::new(), branches: Vec::new(), serial: 0, steps: 0, depth: 0, exhausted: false };
+    let mut expander = Expander {
+        signature,
+        errors,
+        kernel,
+        code: TokenStream::new(),
+        variables: Vec::new(),
+        branches: Vec::new(),
+        serial: 0,
+        steps: 0,
+        depth: 0,
+        exhausted: false,
+    };
     expander.declare_inputs(body);
     if let Err(Stop::Break(place) | Stop::Continue(place)) = expander.block(body, Want::Effect) {
         expander.errors.push(error_at(place, "this is outside any loop"));
@@ -127,8 +138,12 @@ impl Expander<'_> {
         }
         let problem = if self.depth > DEEPEST {
             format!("this is nested more than {DEEPEST} deep; name parts of it with `let`")
-        } else if self.kernel.graph.len().max(self.kernel.types.all().len()) > MOST_NODES || self.steps > MOST_STEPS {
-            format!("the kernel is too large: unrolled, it has over {MOST_NODES} operations or {MOST_STEPS} steps; split it in several")
+        } else if self.kernel.graph.len().max(self.kernel.types.all().len()) > MOST_NODES
+            || self.steps > MOST_STEPS
+        {
+            format!(
+                "the kernel is too large: unrolled, it has over {MOST_NODES} operations or {MOST_STEPS} steps; split it in several"
+            )
         } else {
             return Ok(());
         };
@@ -145,8 +160,11 @@ impl Expander<'_> {
             self.code.extend(quote!(let #t = #hoist.time();));
             self.declare(t, false, State::Time);
         }
-        let is_parameter = |name: &&Ident| signature.parameters.iter().any(|parameter| parameter.name == **name);
-        if let Some(len) = as_written("len").filter(|len| !signature.options.axes.is_empty() && !is_parameter(len)) {
+        let is_parameter =
+            |name: &&Ident| signature.parameters.iter().any(|parameter| parameter.name == **name);
+        if let Some(len) =
+            as_written("len").filter(|len| !signature.options.axes.is_empty() && !is_parameter(len))
+        {
             self.code.extend(quote!(let #len = |axis| #hoist.len(axis);));
         }
         for (axis, name) in (RANK - signature.rank..).zip(&signature.options.axes) {

@@ -26,8 +26,8 @@ impl Expander<'_> {
     }
 
     /// Records that two nodes have one type. The caller has rustc check that.
-    pub(super) fn unify(&mut self, a: NodeId, b: NodeId) -> TypeId {
-        self.kernel.types.unify(self.kernel.graph[a].ty, self.kernel.graph[b].ty)
+    pub(super) fn unify(&mut self, a: NodeId, b: NodeId) {
+        self.kernel.types.unify(self.kernel.graph[a].ty, self.kernel.graph[b].ty);
     }
 
     /// A variable of the node's type, which messages place at the user's `place`.
@@ -43,7 +43,9 @@ impl Expander<'_> {
     /// Has rustc check that `expr` has type `ty`.
     pub(super) fn expect_type(&mut self, ty: TypeId, expr: impl ToTokens, span: Span) {
         let expected = witness(self.kernel.types.find(ty), span);
-        self.type_check(quote_spanned!(expected.span()=> let mut _checked = #expected; _checked = #expr;));
+        self.type_check(
+            quote_spanned!(expected.span()=> let mut _checked = #expected; _checked = #expr;),
+        );
     }
 
     /// Has rustc check that `node` has type `ty`.
@@ -58,7 +60,11 @@ impl Expander<'_> {
     /// Evaluates uniform Rust now, under a name that nothing can change or shadow.
     pub(super) fn temporary(&mut self, tokens: impl ToTokens) -> Ident {
         self.serial += 1;
-        let name = format_ident!("temporary{}", self.serial, span = Span::mixed_site().located_at(tokens.span()));
+        let name = format_ident!(
+            "temporary{}",
+            self.serial,
+            span = Span::mixed_site().located_at(tokens.span())
+        );
         self.code.extend(quote!(let #name = #tokens;));
         name
     }
@@ -72,7 +78,11 @@ impl Expander<'_> {
                 let whole = self.temporary(quote!(&(#tokens)));
                 let item = |(index, item): (usize, &Known)| {
                     let index = syn::Index::from(index);
-                    let tokens = if matches!(known, Known::Tuple(_)) { quote!(#whole.#index) } else { quote!(#whole[#index]) };
+                    let tokens = if matches!(known, Known::Tuple(_)) {
+                        quote!(#whole.#index)
+                    } else {
+                        quote!(#whole[#index])
+                    };
                     Value::Uniform(tokens, item.clone())
                 };
                 Some(items.iter().enumerate().map(item).collect())
@@ -82,14 +92,24 @@ impl Expander<'_> {
     }
 
     /// The same value in nodes only.
-    pub(super) fn lift(&mut self, value: Value, place: &(impl ToTokens + Spanned)) -> Outcome<Value> {
+    pub(super) fn lift(
+        &mut self,
+        value: Value,
+        place: &(impl ToTokens + Spanned),
+    ) -> Outcome<Value> {
         self.spend(1, place)?;
         match value {
             Value::Node(_) => Ok(value),
-            Value::Uniform(tokens, known) if known.items().is_none() => Ok(Value::Node(self.lift_number(&tokens, &known))),
+            Value::Uniform(tokens, known) if known.items().is_none() => {
+                Ok(Value::Node(self.lift_number(&tokens, &known)))
+            }
             group => {
                 let items = self.items(group).unwrap_or_default();
-                items.into_iter().map(|item| self.lift(item, place)).collect::<Outcome<_>>().map(Value::Group)
+                items
+                    .into_iter()
+                    .map(|item| self.lift(item, place))
+                    .collect::<Outcome<_>>()
+                    .map(Value::Group)
             }
         }
     }
@@ -127,24 +147,41 @@ impl Expander<'_> {
     }
 
     /// The node of a value that must be a single number.
-    pub(super) fn number(&mut self, value: Value, place: &(impl ToTokens + Spanned)) -> Outcome<NodeId> {
+    pub(super) fn number(
+        &mut self,
+        value: Value,
+        place: &(impl ToTokens + Spanned),
+    ) -> Outcome<NodeId> {
         match self.lift(value, place)? {
             Value::Node(node) => Ok(node),
-            other => self.fail(error_at(place, format!("expected a single value, found {}", describe(&other)))),
+            other => self.fail(error_at(
+                place,
+                format!("expected a single value, found {}", describe(&other)),
+            )),
         }
     }
 
     /// Changes each node of a lifted value.
-    pub(super) fn map_nodes(&mut self, value: Value, change: &impl Fn(&mut Self, NodeId) -> Outcome<NodeId>) -> Outcome<Value> {
+    pub(super) fn map_nodes(
+        &mut self,
+        value: Value,
+        change: &impl Fn(&mut Self, NodeId) -> Outcome<NodeId>,
+    ) -> Outcome<Value> {
         match value {
             Value::Node(node) => change(self, node).map(Value::Node),
-            Value::Group(values) => values.into_iter().map(|value| self.map_nodes(value, change)).collect::<Outcome<_>>().map(Value::Group),
+            Value::Group(values) => values
+                .into_iter()
+                .map(|value| self.map_nodes(value, change))
+                .collect::<Outcome<_>>()
+                .map(Value::Group),
             Value::Uniform(..) => Ok(value),
         }
     }
 
     pub(super) fn marked(&mut self, value: Value, mark: Mark) -> Value {
-        let marked = self.map_nodes(value, &|this, node| Ok(this.add(Op::Mark(mark), &[node], this.type_of(node))));
+        let marked = self.map_nodes(value, &|this, node| {
+            Ok(this.add(Op::Mark(mark), &[node], this.type_of(node)))
+        });
         marked.unwrap_or(Value::UNIT)
     }
 
@@ -161,15 +198,26 @@ impl Expander<'_> {
                 self.expect_node(self.type_of(a), b, place);
                 Ok(Value::Node(combine(self, a, b)))
             }
-            (Value::Group(a), Value::Group(b)) if a.len() == b.len() => {
-                a.into_iter().zip(b).map(|(a, b)| self.zip_nodes(a, b, place, combine)).collect::<Outcome<_>>().map(Value::Group)
-            }
-            (a, b) => self.fail(error_at(place, format!("expected {}, found {}", describe(&a), describe(&b)))),
+            (Value::Group(a), Value::Group(b)) if a.len() == b.len() => a
+                .into_iter()
+                .zip(b)
+                .map(|(a, b)| self.zip_nodes(a, b, place, combine))
+                .collect::<Outcome<_>>()
+                .map(Value::Group),
+            (a, b) => self.fail(error_at(
+                place,
+                format!("expected {}, found {}", describe(&a), describe(&b)),
+            )),
         }
     }
 
     /// `value`, and `fault` at the points that get here and for which `test` holds of `operands`.
-    pub(super) fn checked(&mut self, value: NodeId, operands: &[NodeId], (test, fault): (&'static str, &'static str)) -> NodeId {
+    pub(super) fn checked(
+        &mut self,
+        value: NodeId,
+        operands: &[NodeId],
+        (test, fault): (&'static str, &'static str),
+    ) -> NodeId {
         let mut failed = self.add(Op::Apply(test), operands, TypeId::BOOL);
         if let Some(guard) = self.guard() {
             failed = self.apply("and", &[failed, guard]);

@@ -77,7 +77,12 @@ impl Expander<'_> {
     }
 
     pub(super) fn declare(&mut self, name: &Ident, is_mut: bool, state: State) {
-        self.variables.push(Variable { name: name.clone(), is_mut, depth: self.point_depth(), state });
+        self.variables.push(Variable {
+            name: name.clone(),
+            is_mut,
+            depth: self.point_depth(),
+            state,
+        });
     }
 
     pub(super) fn declare_all(&mut self, pattern: &Pat, state: &State) {
@@ -87,7 +92,11 @@ impl Expander<'_> {
     }
 
     /// Runs `inner` with uniform code of its own, which it returns.
-    pub(super) fn apart<T>(&mut self, code: TokenStream, inner: impl FnOnce(&mut Self) -> T) -> (T, TokenStream) {
+    pub(super) fn apart<T>(
+        &mut self,
+        code: TokenStream,
+        inner: impl FnOnce(&mut Self) -> T,
+    ) -> (T, TokenStream) {
         let outer = mem::replace(&mut self.code, code);
         let result = inner(self);
         (result, mem::replace(&mut self.code, outer))
@@ -118,7 +127,11 @@ impl Expander<'_> {
                 self.declare_uniform(pattern, known);
             }
             (Pat::Wild(_), _) => {}
-            (Pat::Paren(syn::PatParen { pat, .. }) | Pat::Reference(syn::PatReference { pat, .. }), value) => {
+            (
+                Pat::Paren(syn::PatParen { pat, .. })
+                | Pat::Reference(syn::PatReference { pat, .. }),
+                value,
+            ) => {
                 self.destructure(pat, value)?;
             }
             (Pat::Type(typed), value) => {
@@ -126,9 +139,13 @@ impl Expander<'_> {
                 self.ascribe(&value, &typed.ty)?;
                 self.destructure(&typed.pat, value)?;
             }
-            (Pat::Ident(binding), value) if binding.subpat.is_none() && (binding.by_ref.is_none() || binding.mutability.is_none()) => {
+            (Pat::Ident(binding), value)
+                if binding.subpat.is_none()
+                    && (binding.by_ref.is_none() || binding.mutability.is_none()) =>
+            {
                 let mut value = self.lift(value, pattern)?;
-                if let Some(branch) = self.branches.iter().rfind(|branch| branch.depends_on_fields) {
+                if let Some(branch) = self.branches.iter().rfind(|branch| branch.depends_on_fields)
+                {
                     value = self.marked(value, Mark::Declared(branch.id));
                 }
                 self.declare(&binding.ident, binding.mutability.is_some(), State::Point(value));
@@ -139,7 +156,12 @@ impl Expander<'_> {
                     part.map_or(Ok(()), |part| self.destructure(part, value))?;
                 }
             }
-            (_, value) => return self.fail(error_at(pattern, format!("this pattern does not fit {}", describe(&value)))),
+            (_, value) => {
+                return self.fail(error_at(
+                    pattern,
+                    format!("this pattern does not fit {}", describe(&value)),
+                ));
+            }
         }
         Ok(())
     }
@@ -147,13 +169,23 @@ impl Expander<'_> {
     /// Declares the names that the uniform code has just bound with `pattern`.
     pub(super) fn declare_uniform(&mut self, pattern: &Pat, known: Known) {
         match (pattern, known) {
-            (Pat::Paren(syn::PatParen { pat, .. }) | Pat::Reference(syn::PatReference { pat, .. }), known) => self.declare_uniform(pat, known),
-            (Pat::Type(typed), Known::Unknown) => self.declare_uniform(&typed.pat, self.shape_of_type(&typed.ty)),
+            (
+                Pat::Paren(syn::PatParen { pat, .. })
+                | Pat::Reference(syn::PatReference { pat, .. }),
+                known,
+            ) => self.declare_uniform(pat, known),
+            (Pat::Type(typed), Known::Unknown) => {
+                self.declare_uniform(&typed.pat, self.shape_of_type(&typed.ty))
+            }
             (Pat::Type(typed), known) => self.declare_uniform(&typed.pat, known),
-            (Pat::Ident(binding), known) if binding.subpat.is_none() && binding.by_ref.is_none() => {
+            (Pat::Ident(binding), known)
+                if binding.subpat.is_none() && binding.by_ref.is_none() =>
+            {
                 self.declare(&binding.ident, binding.mutability.is_some(), State::Uniform(known));
             }
-            (_, Known::Array(items) | Known::Tuple(items)) if let Some(parts) = parts(pattern, items.len()) => {
+            (_, Known::Array(items) | Known::Tuple(items))
+                if let Some(parts) = parts(pattern, items.len()) =>
+            {
                 for (part, item) in parts.into_iter().zip(items) {
                     part.into_iter().for_each(|part| self.declare_uniform(part, item.clone()));
                 }
@@ -170,7 +202,9 @@ impl Expander<'_> {
 
     /// Stops relying on the value of a uniform variable, if it can change.
     pub(super) fn forget(&mut self, index: usize) {
-        if let Variable { is_mut: true, state: State::Uniform(known), .. } = &mut self.variables[index] {
+        if let Variable { is_mut: true, state: State::Uniform(known), .. } =
+            &mut self.variables[index]
+        {
             *known = known.shape();
         }
     }
@@ -180,17 +214,30 @@ impl Expander<'_> {
         match (value, bare_type(ty)) {
             (_, Type::Infer(_)) => {}
             (_, Type::Reference(reference)) => self.ascribe(value, &reference.elem)?,
-            (Value::Group(values), Type::Array(array)) if self.known(&array.len).integer().is_none_or(|len| len == values.len() as i128) => {
+            (Value::Group(values), Type::Array(array))
+                if self
+                    .known(&array.len)
+                    .integer()
+                    .is_none_or(|len| len == values.len() as i128) =>
+            {
                 values.iter().try_for_each(|value| self.ascribe(value, &array.elem))?;
             }
             (Value::Group(values), Type::Tuple(tuple)) if tuple.elems.len() == values.len() => {
-                values.iter().zip(&tuple.elems).try_for_each(|(value, ty)| self.ascribe(value, ty))?;
+                values
+                    .iter()
+                    .zip(&tuple.elems)
+                    .try_for_each(|(value, ty)| self.ascribe(value, ty))?;
             }
             (&Value::Node(node), _) => {
                 let witness = self.witness(node, ty);
                 self.type_check(quote!(let _: #ty = #witness;));
             }
-            _ => return self.fail(error_at(ty, format!("`{}` does not fit {}", ty.to_token_stream(), describe(value)))),
+            _ => {
+                return self.fail(error_at(
+                    ty,
+                    format!("`{}` does not fit {}", ty.to_token_stream(), describe(value)),
+                ));
+            }
         }
         Ok(())
     }

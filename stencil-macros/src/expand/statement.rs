@@ -1,5 +1,7 @@
 //! Blocks and their statements.
 
+use std::borrow::Cow;
+
 use quote::quote;
 use syn::{Block, Expr, Item, Local, Pat, Stmt};
 
@@ -13,28 +15,29 @@ impl Expander<'_> {
     pub(super) fn block(&mut self, block: &Block, want: Want) -> Outcome<Value> {
         self.scoped(|this| {
             this.declare_items(block);
-            let (tail, statements) = match block.stmts.split_last() {
-                Some((Stmt::Expr(tail, None), rest)) if want == Want::Value => (Some(tail), rest),
+            let (tail, statements) = match block.stmts.split_last().filter(|_| want == Want::Value)
+            {
+                Some((Stmt::Expr(tail, None), rest)) => (Some(Cow::Borrowed(tail)), rest),
+                Some((Stmt::Macro(call), rest)) if call.semi_token.is_none() => {
+                    (Some(Cow::Owned(as_expression(call))), rest)
+                }
                 _ => (None, &block.stmts[..]),
             };
             for statement in statements {
-                if let Err(stop @ (Stop::Break(_) | Stop::Continue(_))) = this.statement(statement) {
+                if let Err(stop @ (Stop::Break(_) | Stop::Continue(_))) = this.statement(statement)
+                {
                     return Err(stop);
                 }
             }
-            match (tail, block.stmts.last()) {
-                (Some(tail), _) => this.lifted(tail),
-                (None, Some(Stmt::Macro(call))) if want == Want::Value && call.semi_token.is_none() => {
-                    this.fail(error_at(call, "put this macro call in parentheses, so that it is the block's value"))
-                }
-                _ => Ok(Value::UNIT),
-            }
+            tail.map_or(Ok(Value::UNIT), |tail| this.lifted(&tail))
         })
     }
 
     /// Items are visible in their whole block, and constants may be defined in any order.
     fn declare_items(&mut self, block: &Block) {
-        let items = block.stmts.iter().filter_map(|statement| if let Stmt::Item(item) = statement { Some(item) } else { None });
+        let items = block.stmts.iter().filter_map(|statement| {
+            if let Stmt::Item(item) = statement { Some(item) } else { None }
+        });
         let mut constants = Vec::new();
         for item in items {
             self.code.extend(quote!(#item));
@@ -50,7 +53,8 @@ impl Expander<'_> {
                     Known::Unknown => self.shape_of_type(&constant.ty),
                     known => known,
                 };
-                settled &= matches!(&self.variables[index].state, State::Uniform(old) if *old == known);
+                settled &=
+                    matches!(&self.variables[index].state, State::Uniform(old) if *old == known);
                 self.variables[index].state = State::Uniform(known);
             }
             if settled {
@@ -64,7 +68,7 @@ impl Expander<'_> {
             Stmt::Item(_) => Ok(()),
             Stmt::Local(local) => self.local(local),
             Stmt::Expr(expr, _) => self.effect(expr),
-            Stmt::Macro(call) => self.effect(&Expr::Macro(syn::ExprMacro { attrs: call.attrs.clone(), mac: call.mac.clone() })),
+            Stmt::Macro(call) => self.effect(&as_expression(call)),
         }
     }
 
@@ -78,7 +82,9 @@ impl Expander<'_> {
             return Ok(());
         };
         let value = match &init.diverge {
-            Some((keyword, _)) => self.fail(error_at(keyword, "a kernel cannot leave early; use `if let` or `match`")),
+            Some((keyword, _)) => {
+                self.fail(error_at(keyword, "a kernel cannot leave early; use `if let` or `match`"))
+            }
             None => self.value(&init.expr),
         };
         self.bind(&local.pat, value)
@@ -91,7 +97,16 @@ impl Expander<'_> {
         }
         if let Value::Uniform(tokens, _) = self.run(expr, Want::Effect)? {
             self.code.extend(quote!(#tokens;));
+            // It may be a `panic!`, which must happen if a point gets here.
+            if self.point_depth() > 0 && self.might_fail(expr) {
+                let reached = self.number(Value::Uniform(quote!(true), Known::Unknown), expr)?;
+                self.kernel.effects.push(reached);
+            }
         }
         Ok(())
     }
+}
+
+fn as_expression(call: &syn::StmtMacro) -> Expr {
+    Expr::Macro(syn::ExprMacro { attrs: call.attrs.clone(), mac: call.mac.clone() })
 }

@@ -13,7 +13,13 @@ use crate::syntax::{bare, identifiers, name_of};
 impl Expander<'_> {
     /// The expression as Rust for the uniform code, unless it involves anything per-point.
     pub(super) fn uniform(&mut self, expr: &Expr) -> Option<Value> {
-        let mut scan = Scan { expander: self, local: Vec::new(), loops: 0, varies: false, changed: Vec::new() };
+        let mut scan = Scan {
+            expander: self,
+            local: Vec::new(),
+            loops: 0,
+            varies: false,
+            changed: Vec::new(),
+        };
         scan.visit_expr(expr);
         let Scan { varies, changed, .. } = scan;
         if varies {
@@ -27,33 +33,54 @@ impl Expander<'_> {
     }
 
     pub(super) fn is_uniform(&self, expr: &Expr) -> bool {
-        let mut scan = Scan { expander: self, local: Vec::new(), loops: 0, varies: false, changed: Vec::new() };
+        let mut scan = Scan {
+            expander: self,
+            local: Vec::new(),
+            loops: 0,
+            varies: false,
+            changed: Vec::new(),
+        };
         scan.visit_expr(expr);
         !scan.varies
     }
 
     /// False only for what can neither panic nor hang.
-    fn might_fail(&self, expr: &Expr) -> bool {
+    pub(super) fn might_fail(&self, expr: &Expr) -> bool {
         if matches!(self.known(expr), Known::Integer(_) | Known::Bool(_) | Known::Float(..)) {
             return false;
         }
         let is_float = |expr: &Expr| matches!(self.known(expr), Known::Float(..));
         match bare(expr) {
             Expr::Lit(_) | Expr::Path(_) => false,
+            Expr::Block(block) => !block.block.stmts.is_empty(),
             Expr::Field(syn::ExprField { base: inner, .. })
             | Expr::Cast(syn::ExprCast { expr: inner, .. })
             | Expr::Reference(syn::ExprReference { expr: inner, .. })
             | Expr::Repeat(syn::ExprRepeat { expr: inner, .. })
-            | Expr::Unary(syn::ExprUnary { expr: inner, op: syn::UnOp::Not(_) | syn::UnOp::Deref(_), .. }) => self.might_fail(inner),
-            Expr::Array(syn::ExprArray { elems, .. }) | Expr::Tuple(syn::ExprTuple { elems, .. }) => elems.iter().any(|item| self.might_fail(item)),
+            | Expr::Unary(syn::ExprUnary {
+                expr: inner,
+                op: syn::UnOp::Not(_) | syn::UnOp::Deref(_),
+                ..
+            }) => self.might_fail(inner),
+            Expr::Array(syn::ExprArray { elems, .. })
+            | Expr::Tuple(syn::ExprTuple { elems, .. }) => {
+                elems.iter().any(|item| self.might_fail(item))
+            }
             Expr::Binary(syn::ExprBinary { left, op, right, .. }) => {
                 use BinOp::{And, Eq, Ge, Gt, Le, Lt, Ne, Or};
-                let is_test = matches!(op, And(_) | Or(_) | Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_));
-                !(is_test || is_float(left) || is_float(right)) || self.might_fail(left) || self.might_fail(right)
+                let is_test =
+                    matches!(op, And(_) | Or(_) | Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_));
+                !(is_test || is_float(left) || is_float(right))
+                    || self.might_fail(left)
+                    || self.might_fail(right)
             }
             Expr::Index(index) => {
                 let len = self.known(&index.expr).items().map_or(0, <[_]>::len);
-                self.might_fail(&index.expr) || !self.known(&index.index).integer().is_some_and(|at| (0..len as i128).contains(&at))
+                self.might_fail(&index.expr)
+                    || !self
+                        .known(&index.index)
+                        .integer()
+                        .is_some_and(|at| (0..len as i128).contains(&at))
             }
             _ => true,
         }
@@ -91,7 +118,9 @@ impl<'a> Scan<'a> {
     }
 
     fn assign(&mut self, place: &Expr) {
-        if let Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) = bare(place) {
+        if let Expr::Tuple(syn::ExprTuple { elems, .. })
+        | Expr::Array(syn::ExprArray { elems, .. }) = bare(place)
+        {
             elems.iter().for_each(|part| self.assign(part));
         } else if let Some(index) = root(place).and_then(|name| self.outer(name)) {
             // Under a per-point condition, it changes only at some points.
@@ -112,7 +141,8 @@ impl<'a> Scan<'a> {
         let Expr::Call(call) = expr else { return false };
         let axis = call.args.first().and_then(name_of).and_then(|name| self.outer(name));
         name_of(&call.func).is_some_and(|name| name == "len" && self.outer(name).is_none())
-            && axis.is_some_and(|index| matches!(self.expander.variables[index].state, State::Axis(_)))
+            && axis
+                .is_some_and(|index| matches!(self.expander.variables[index].state, State::Axis(_)))
     }
 }
 
@@ -131,7 +161,9 @@ impl<'a> Visit<'a> for Scan<'a> {
             Expr::MethodCall(call) if self.expander.known(expr) == Known::Unknown => {
                 self.changed.extend(root(&call.receiver).and_then(|name| self.outer(name)));
             }
-            Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) | Expr::Try(_) => self.varies |= self.loops == 0,
+            Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) | Expr::Try(_) => {
+                self.varies |= self.loops == 0
+            }
             _ => {}
         }
         match expr {
@@ -192,7 +224,9 @@ impl<'a> Visit<'a> for Scan<'a> {
         let names = identifiers(call.tokens.clone());
         let changed: Vec<usize> = names.iter().filter_map(|name| self.outer(name)).collect();
         self.changed.extend(changed);
-        match call.parse_body_with(syn::punctuated::Punctuated::<Expr, syn::Token![,]>::parse_terminated) {
+        match call
+            .parse_body_with(syn::punctuated::Punctuated::<Expr, syn::Token![,]>::parse_terminated)
+        {
             Ok(arguments) => {
                 let mut scan = Scan { local: self.local.clone(), changed: Vec::new(), ..*self };
                 arguments.iter().for_each(|argument| scan.visit_expr(argument));

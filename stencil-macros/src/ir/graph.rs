@@ -23,7 +23,10 @@ pub enum Op {
     /// A slot that the uniform code fills. With an operand, it is needed only where that holds.
     Uniform(usize),
     /// The index along `axis` of the point `offset` further on.
-    Index { axis: usize, offset: isize },
+    Index {
+        axis: usize,
+        offset: isize,
+    },
     /// The runtime's operation of this name, at the type of the first operand.
     Apply(&'static str),
     /// A condition, and the values for true and for false.
@@ -86,7 +89,11 @@ impl Graph {
     }
 
     /// `roots` and all that they need, operands first, not looking into nodes that are `opaque`.
-    pub fn reachable(&self, roots: impl IntoIterator<Item = NodeId>, opaque: impl Fn(&Node) -> bool) -> BTreeSet<NodeId> {
+    pub fn reachable(
+        &self,
+        roots: impl IntoIterator<Item = NodeId>,
+        opaque: impl Fn(&Node) -> bool,
+    ) -> BTreeSet<NodeId> {
         let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(roots));
         while let Some(id) = pending.pop() {
             if found.insert(id) && !opaque(&self[id]) {

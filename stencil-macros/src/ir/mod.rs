@@ -31,6 +31,8 @@ pub struct Kernel {
     pub types: Types,
     /// The last value that the body gives each field that it writes.
     pub stores: BTreeMap<Level, NodeId>,
+    /// Nodes that are computed only so that the uniform code of their branch runs.
+    pub effects: Vec<NodeId>,
     /// The number of uniform slots.
     pub uniforms: usize,
     /// The slots whose code might fail, and so runs only if a point takes its branch.

@@ -28,35 +28,42 @@ impl TypeId {
 }
 
 /// A union-find in which the oldest member, such as a field's type, stands for its class.
-pub struct Types(Vec<TypeId>);
+pub struct Types {
+    parents: Vec<TypeId>,
+    /// The first ones, which need no inference.
+    declared: usize,
+}
 
 impl Types {
     pub fn new(fields: usize) -> Self {
-        Self((0..FIXED.len() + fields).map(TypeId).collect())
+        let declared = FIXED.len() + fields;
+        Self { parents: (0..declared).map(TypeId).collect(), declared }
     }
 
     pub fn all(&self) -> impl ExactSizeIterator<Item = TypeId> + use<> {
-        (0..self.0.len()).map(TypeId)
+        (0..self.parents.len()).map(TypeId)
     }
 
     pub fn fresh(&mut self) -> TypeId {
-        self.0.push(TypeId(self.0.len()));
-        TypeId(self.0.len() - 1)
+        self.parents.push(TypeId(self.parents.len()));
+        TypeId(self.parents.len() - 1)
     }
 
     pub fn find(&self, mut ty: TypeId) -> TypeId {
-        while self.0[ty.0] != ty {
-            ty = self.0[ty.0];
+        while self.parents[ty.0] != ty {
+            ty = self.parents[ty.0];
         }
         ty
     }
 
-    pub fn unify(&mut self, a: TypeId, b: TypeId) -> TypeId {
+    /// Two declared types stay apart, so that one mismatch does not spread to their other uses.
+    pub fn unify(&mut self, a: TypeId, b: TypeId) {
         let members = [a, b, self.find(a), self.find(b)];
         let oldest = members[2].min(members[3]);
-        for member in members {
-            self.0[member.0] = oldest;
+        if members[2].max(members[3]).0 >= self.declared {
+            for member in members {
+                self.parents[member.0] = oldest;
+            }
         }
-        oldest
     }
 }

@@ -4,14 +4,13 @@ use crate::analysis::FieldUse;
 use crate::ir::Kernel;
 
 /// Above these numbers of nodes, four and two copies of a kernel outgrow the registers.
-const SMALL: usize = 32;
+const SMALL: usize = 80;
 const MEDIUM: usize = 160;
 
 const PLANES: usize = 1;
 const ROWS: usize = 2;
 
 pub fn block(kernel: &Kernel, uses: &[FieldUse]) -> [usize; 2] {
-    if let Ok(v) = std::env::var("K_BLOCK") { let v: usize = v.parse().unwrap(); if uses.iter().any(|u| u.extent(1) != [0,0]) { return [v / 10, v % 10]; } }
     let shares = |axis: usize| {
         uses.iter().any(|field| {
             field.points.iter().any(|&point| {

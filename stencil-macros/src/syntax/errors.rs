@@ -21,10 +21,6 @@ impl Errors {
         self.0.is_empty()
     }
 
-    pub fn first(&self) -> Option<TokenStream> {
-        self.0.first().map(syn::Error::to_compile_error)
-    }
-
     pub fn len(&self) -> usize {
         self.0.len()
     }

@@ -6,13 +6,17 @@ mod signature;
 
 pub use errors::{Errors, error_at, not_yet};
 pub use options::Options;
-pub use signature::{Parameter, Signature};
+pub use signature::{Parameter, Signature, rank_of};
 
 use proc_macro2::TokenStream;
 use syn::{Expr, Ident, Type};
 
 /// What to emit for an item that is no function: the error, and the item, so that it stays usable.
-pub fn not_a_function(options: TokenStream, item: TokenStream, parse_error: syn::Error) -> TokenStream {
+pub fn not_a_function(
+    options: TokenStream,
+    item: TokenStream,
+    parse_error: syn::Error,
+) -> TokenStream {
     let Ok(other) = syn::parse2::<syn::Item>(item) else {
         return parse_error.into_compile_error();
     };
@@ -26,7 +30,9 @@ pub fn not_a_function(options: TokenStream, item: TokenStream, parse_error: syn:
 
 /// An expression without the parentheses, visible or from a `macro_rules!`, around it.
 pub fn bare(mut expr: &Expr) -> &Expr {
-    while let Expr::Paren(syn::ExprParen { expr: inner, .. }) | Expr::Group(syn::ExprGroup { expr: inner, .. }) = expr {
+    while let Expr::Paren(syn::ExprParen { expr: inner, .. })
+    | Expr::Group(syn::ExprGroup { expr: inner, .. }) = expr
+    {
         expr = inner;
     }
     expr
@@ -34,7 +40,9 @@ pub fn bare(mut expr: &Expr) -> &Expr {
 
 /// As [`bare`], for a type.
 pub fn bare_type(mut ty: &Type) -> &Type {
-    while let Type::Paren(syn::TypeParen { elem, .. }) | Type::Group(syn::TypeGroup { elem, .. }) = ty {
+    while let Type::Paren(syn::TypeParen { elem, .. }) | Type::Group(syn::TypeGroup { elem, .. }) =
+        ty
+    {
         ty = elem;
     }
     ty

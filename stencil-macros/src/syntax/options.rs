@@ -17,7 +17,8 @@ impl Options {
     pub fn parse(tokens: TokenStream, errors: &mut Errors) -> Self {
         let mut options = Self::default();
         let trees: Vec<TokenTree> = tokens.into_iter().collect();
-        let is_comma = |tree: &TokenTree| matches!(tree, TokenTree::Punct(punct) if punct.as_char() == ',');
+        let is_comma =
+            |tree: &TokenTree| matches!(tree, TokenTree::Punct(punct) if punct.as_char() == ',');
         for option in trees.split(is_comma).filter(|option| !option.is_empty()) {
             let parse = |input: ParseStream<'_>| options.parse_one(input);
             if let Err(error) = parse.parse2(option.iter().cloned().collect()) {
@@ -42,12 +43,25 @@ impl Options {
                 }
             }
             "helper" | "uses" | "plain" => {
-                return Err(not_yet(&name, format!("`{name}`"), "write the code or the constant inside the kernel"));
+                return Err(not_yet(
+                    &name,
+                    format!("`{name}`"),
+                    "write the code or the constant inside the kernel",
+                ));
             }
             _ if input.peek(Token![in]) => {
-                return Err(not_yet(&name, "a version for each of several constants", "write a kernel for each"));
+                return Err(not_yet(
+                    &name,
+                    "a version for each of several constants",
+                    "write a kernel for each",
+                ));
             }
-            _ => return Err(error_at(&name, format!("unknown option `{name}`; expected `axes(..)` or `fast_math`"))),
+            _ => {
+                return Err(error_at(
+                    &name,
+                    format!("unknown option `{name}`; expected `axes(..)` or `fast_math`"),
+                ));
+            }
         }
         Ok(())
     }

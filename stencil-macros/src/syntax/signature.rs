@@ -2,7 +2,9 @@
 
 use proc_macro2::TokenStream;
 use syn::visit::Visit;
-use syn::{Expr, FnArg, GenericArgument, Ident, ItemFn, Lit, Pat, PathArguments, Type, TypeParamBound};
+use syn::{
+    Expr, FnArg, GenericArgument, Ident, ItemFn, Lit, Pat, PathArguments, Type, TypeParamBound,
+};
 
 use super::errors::{Errors, error_at, not_yet};
 use super::{Options, bare, bare_type};
@@ -39,7 +41,10 @@ impl Signature {
     pub fn parse(options: TokenStream, function: &ItemFn, errors: &mut Errors) -> Option<Self> {
         let options = Options::parse(options, errors);
         let syntax = &function.sig;
-        let parameters = syntax.inputs.iter().filter_map(|input| parameter(input).map_err(|error| errors.push(error)).ok());
+        let parameters = syntax
+            .inputs
+            .iter()
+            .filter_map(|input| parameter(input).map_err(|error| errors.push(error)).ok());
         let parameters: Vec<Parameter> = parameters.collect();
         let rank = parameters.iter().find_map(|parameter| Some(parameter.field.as_ref()?.rank));
         if rank.is_none() && parameters.len() == syntax.inputs.len() {
@@ -49,12 +54,29 @@ impl Signature {
         if let syn::ReturnType::Type(_, ty) = &syntax.output
             && !matches!(bare_type(ty), Type::Tuple(unit) if unit.elems.is_empty())
         {
-            errors.push(not_yet(ty, "a kernel that returns a value", "write a field, and reduce its `.view()`"));
+            errors.push(not_yet(
+                ty,
+                "a kernel that returns a value",
+                "write a field, and reduce its `.view()`",
+            ));
         }
-        if syntax.constness.is_some() || syntax.asyncness.is_some() || syntax.abi.is_some() || !matches!(syntax.safety, syn::Safety::Default) {
-            errors.push(error_at(syntax.fn_token, "a kernel is a plain `fn`: not `const`, `async`, `unsafe` or `extern`"));
+        if syntax.constness.is_some()
+            || syntax.asyncness.is_some()
+            || syntax.abi.is_some()
+            || !matches!(syntax.safety, syn::Safety::Default)
+        {
+            errors.push(error_at(
+                syntax.fn_token,
+                "a kernel is a plain `fn`: not `const`, `async`, `unsafe` or `extern`",
+            ));
         }
-        let signature = Self { name: syntax.ident.clone(), options, rank: rank?, parameters, reals: reals(&syntax.generics) };
+        let signature = Self {
+            name: syntax.ident.clone(),
+            options,
+            rank: rank?,
+            parameters,
+            reals: reals(&syntax.generics),
+        };
         signature.check(errors);
         NoCfg(errors).visit_signature(syntax);
         NoCfg(errors).visit_block(&function.block);
@@ -78,32 +100,60 @@ impl Signature {
         let (rank, axes) = (self.rank, &self.options.axes);
         for (parameter, field) in self.fields().filter(|(_, field)| field.rank != rank) {
             let what = format!("fields of {rank} and of {} axes in one kernel", field.rank);
-            errors.push(not_yet(&parameter.ty, what, "give all the same number, and pass a `broadcast` view"));
+            errors.push(not_yet(
+                &parameter.ty,
+                what,
+                "give all the same number, and pass a `broadcast` view",
+            ));
         }
         if !axes.is_empty() && axes.len() != rank {
-            errors.push(error_at(quote::quote!(#(#axes)*), format!("`axes` names {}, but the fields have {rank}", axes.len())));
+            errors.push(error_at(
+                quote::quote!(#(#axes)*),
+                format!("`axes` names {}, but the fields have {rank}", axes.len()),
+            ));
         }
         let names = || self.parameters.iter().map(|parameter| &parameter.name);
         for name in names().filter(|name| axes.contains(name)) {
-            errors.push(error_at(name, format!("`{name}` is also the name of an axis; rename one of them")));
+            errors.push(error_at(
+                name,
+                format!("`{name}` is also the name of an axis; rename one of them"),
+            ));
         }
         for name in names().chain(axes).filter(|name| *name == "t" && self.has_time()) {
-            errors.push(error_at(name, "`t` is the time step in a kernel with a `TimeField`; choose another name"));
+            errors.push(error_at(
+                name,
+                "`t` is the time step in a kernel with a `TimeField`; choose another name",
+            ));
         }
         if let Some(extra) = self.reals.get(MOST_REALS) {
-            errors.push(error_at(extra, format!("a kernel has at most {MOST_REALS} `Real` parameters")));
+            errors.push(error_at(
+                extra,
+                format!("a kernel has at most {MOST_REALS} `Real` parameters"),
+            ));
         }
     }
+}
+
+/// The number of axes of a parameter that is a well-formed field.
+pub fn rank_of(input: &FnArg) -> Option<usize> {
+    Some(parameter(input).ok()?.field?.rank)
 }
 
 fn parameter(input: &FnArg) -> syn::Result<Parameter> {
     let FnArg::Typed(typed) = input else {
         return Err(error_at(input, "a kernel cannot take `self`; make it a free function"));
     };
-    let Pat::Ident(syn::PatIdent { ident, mutability, by_ref: None, subpat: None, .. }) = &*typed.pat else {
+    let Pat::Ident(syn::PatIdent { ident, mutability, by_ref: None, subpat: None, .. }) =
+        &*typed.pat
+    else {
         return Err(error_at(&typed.pat, "a kernel's parameter must be a plain name"));
     };
-    Ok(Parameter { name: ident.clone(), is_mut: mutability.is_some(), ty: (*typed.ty).clone(), field: field(&typed.ty)? })
+    Ok(Parameter {
+        name: ident.clone(),
+        is_mut: mutability.is_some(),
+        ty: (*typed.ty).clone(),
+        field: field(&typed.ty)?,
+    })
 }
 
 fn field(ty: &Type) -> syn::Result<Option<FieldParameter>> {
@@ -115,27 +165,45 @@ fn field(ty: &Type) -> syn::Result<Option<FieldParameter>> {
     let last = if let Type::Path(path) = target { path.path.segments.last() } else { None };
     let Some(last) = last.filter(|last| last.ident == "Field" || last.ident == "TimeField") else {
         return match last {
-            Some(last) if last.ident == "Points" => Err(not_yet(ty, "point lists", "use a field as a mask")),
-            _ if writable => Err(error_at(ty, "only a `Field` or a `TimeField` can be `&mut`; anything else is a uniform, and read-only")),
+            Some(last) if last.ident == "Points" => {
+                Err(not_yet(ty, "point lists", "use a field as a mask"))
+            }
+            _ if writable => Err(error_at(
+                ty,
+                "only a `Field` or a `TimeField` can be `&mut`; anything else is a uniform, and read-only",
+            )),
             _ => Ok(None),
         };
     };
     let name = &last.ident;
     if reference.is_none() {
-        return Err(error_at(ty, format!("a kernel borrows its fields: write `&{name}<..>` or `&mut {name}<..>`")));
+        return Err(error_at(
+            ty,
+            format!("a kernel borrows its fields: write `&{name}<..>` or `&mut {name}<..>`"),
+        ));
     }
     let arguments: Vec<_> = match &last.arguments {
         PathArguments::AngleBracketed(list) => list.args.iter().collect(),
         _ => Vec::new(),
     };
     let [GenericArgument::Type(element), rank] = arguments[..] else {
-        return Err(error_at(target, format!("expected an element type and a number of axes, as in `{name}<f64, 2>`")));
+        return Err(error_at(
+            target,
+            format!("expected an element type and a number of axes, as in `{name}<f64, 2>`"),
+        ));
     };
     if let Type::Array(_) = bare_type(element) {
         return Err(not_yet(element, "fields with components", "pass a field for each component"));
     }
-    let rank = literal_rank(rank).ok_or_else(|| error_at(rank, format!("the number of axes must be a literal from 1 to {RANK}")))?;
-    Ok(Some(FieldParameter { element: element.clone(), rank, writable, has_time: name == "TimeField" }))
+    let rank = literal_rank(rank).ok_or_else(|| {
+        error_at(rank, format!("the number of axes must be a literal from 1 to {RANK}"))
+    })?;
+    Ok(Some(FieldParameter {
+        element: element.clone(),
+        rank,
+        writable,
+        has_time: name == "TimeField",
+    }))
 }
 
 fn literal_rank(argument: &GenericArgument) -> Option<usize> {
@@ -145,16 +213,16 @@ fn literal_rank(argument: &GenericArgument) -> Option<usize> {
 }
 
 fn reals(generics: &syn::Generics) -> Vec<Ident> {
-    let is_real = |bound: &TypeParamBound| {
-        matches!(bound, TypeParamBound::Trait(bound) if bound.path.segments.last().is_some_and(|last| last.ident == "Real"))
-    };
+    let is_real = |bound: &TypeParamBound| matches!(bound, TypeParamBound::Trait(bound) if bound.path.segments.last().is_some_and(|last| last.ident == "Real"));
     let in_where_clause = |name: &Ident| {
         generics.where_clause.iter().flat_map(|clause| &clause.predicates).any(|predicate| {
             matches!(predicate, syn::WherePredicate::Type(predicate)
                 if matches!(&predicate.bounded_ty, Type::Path(ty) if ty.path.is_ident(name)) && predicate.bounds.iter().any(is_real))
         })
     };
-    let reals = generics.type_params().filter(|param| param.bounds.iter().any(is_real) || in_where_clause(&param.ident));
+    let reals = generics
+        .type_params()
+        .filter(|param| param.bounds.iter().any(is_real) || in_where_clause(&param.ident));
     reals.map(|param| param.ident.clone()).collect()
 }
 
@@ -164,7 +232,10 @@ struct NoCfg<'a>(&'a mut Errors);
 impl Visit<'_> for NoCfg<'_> {
     fn visit_attribute(&mut self, attribute: &syn::Attribute) {
         if attribute.path().is_ident("cfg") || attribute.path().is_ident("cfg_attr") {
-            self.0.push(error_at(attribute, "`#[cfg]` cannot be used inside a kernel; use `if cfg!(..)`"));
+            self.0.push(error_at(
+                attribute,
+                "`#[cfg]` cannot be used inside a kernel; use `if cfg!(..)`",
+            ));
         }
     }
 }

@@ -34,18 +34,46 @@ unsafe impl Sync for Batch<'_> {}
 impl<'a> Batch<'a> {
     /// Prepares the next `steps` steps, of which there is at least one.
     #[inline]
-    pub fn new(launch: &'a Launch<'a>, walk: &Walk, uniform_code: &'a UniformCode<'a>, width: usize, steps: usize) -> Self {
+    pub fn new(
+        launch: &'a Launch<'a>,
+        walk: &Walk,
+        uniform_code: &'a UniformCode<'a>,
+        width: usize,
+        steps: usize,
+    ) -> Self {
         let mut uniforms = SmallVec::from_elem(0, width * steps);
         let mut streams = SmallVec::with_capacity(launch.info.fields.len() * steps);
         let mut code = None;
         for step in 0..steps {
-            code = Some(hoist(launch, uniform_code, step, None, &mut uniforms[step * width..][..width]));
-            streams.extend(launch.info.fields.iter().map(|field| walk::stream(walk, launch.buffer(field, step))));
+            code = Some(hoist(
+                launch,
+                uniform_code,
+                step,
+                None,
+                &mut uniforms[step * width..][..width],
+            ));
+            streams.extend(
+                launch
+                    .info
+                    .fields
+                    .iter()
+                    .map(|field| walk::stream(walk, launch.buffer(field, step))),
+            );
         }
         let code = code.expect("a batch has a step");
         let deferred = vec![OnceLock::new(); if code.defers { width * steps } else { 0 }];
         let (failure, failed_step) = (Mutex::new(None), AtomicUsize::new(usize::MAX));
-        Self { code, launch, uniform_code, width, uniforms, streams, deferred, failure, failed_step }
+        Self {
+            code,
+            launch,
+            uniform_code,
+            width,
+            uniforms,
+            streams,
+            deferred,
+            failure,
+            failed_step,
+        }
     }
 
     #[inline]
@@ -68,7 +96,13 @@ impl<'a> Batch<'a> {
     }
 }
 
-fn hoist(launch: &Launch<'_>, code: &UniformCode<'_>, step: usize, wanted: Option<usize>, values: &mut [u64]) -> Code {
+fn hoist(
+    launch: &Launch<'_>,
+    code: &UniformCode<'_>,
+    step: usize,
+    wanted: Option<usize>,
+    values: &mut [u64],
+) -> Code {
     let values = Cell::from_mut(values).as_slice_of_cells();
     code(&Hoist { values, wanted, time: launch.time + step * launch.pace(), shape: launch.shape })
 }

@@ -35,7 +35,8 @@ pub(crate) fn run(
         }
         launch.finish(steps);
         if let Some((step, point, fault)) = failure {
-            let point = point[RANK - launch.info.rank..].iter().map(|&index| index as usize).collect();
+            let point =
+                point[RANK - launch.info.rank..].iter().map(|&index| index as usize).collect();
             return Err(Error::Fault { kernel: launch.info.name, fault, point, step: done + step });
         }
         done += steps;
@@ -55,7 +56,12 @@ struct Executor<'a> {
 }
 
 impl<'a> Executor<'a> {
-    fn new(launch: &'a Launch<'a>, walk: &'a Walk, batch: &'a Batch<'a>, machine: &Machine) -> Self {
+    fn new(
+        launch: &'a Launch<'a>,
+        walk: &'a Walk,
+        batch: &'a Batch<'a>,
+        machine: &Machine,
+    ) -> Self {
         let mut outputs = launch.info.fields.iter().filter(|field| field.access.writes());
         Self {
             launch,
@@ -63,7 +69,9 @@ impl<'a> Executor<'a> {
             batch,
             staging: Staging::needed(launch, walk, batch.streams(0), machine.costs.l2),
             isa: Available::up_to(machine.instruction_set),
-            has_images: outputs.any(|output| launch.buffer(output, 0).field.is_some_and(|field| !field.images.is_empty())),
+            has_images: outputs.any(|output| {
+                launch.buffer(output, 0).field.is_some_and(|field| !field.images.is_empty())
+            }),
             streaming: false,
         }
     }
@@ -72,9 +80,12 @@ impl<'a> Executor<'a> {
         let work = self.work(bounds, steps);
         let tiling = work.plan(&machine.costs, rayon::current_num_threads);
         // Streaming saves reading what is about to be overwritten, unless that is in cache anyway.
-        self.streaming = tiling.depth == 1 && work.footprint() > machine.costs.shared && self.only_overwrites();
+        self.streaming =
+            tiling.depth == 1 && work.footprint() > machine.costs.shared && self.only_overwrites();
         if tiling.is_whole() {
-            (0..steps).take_while(|&step| !self.batch.failed_before(step)).for_each(|step| self.tile(step, &bounds));
+            (0..steps)
+                .take_while(|&step| !self.batch.failed_before(step))
+                .for_each(|step| self.tile(step, &bounds));
         } else {
             self.run_tiled(&tiling, steps);
         }
@@ -82,7 +93,12 @@ impl<'a> Executor<'a> {
 
     fn only_overwrites(&self) -> bool {
         let fields = self.launch.info.fields;
-        let origins = || fields.iter().zip(self.batch.streams(0)).map(|(field, stream)| (field.access, stream.origin));
+        let origins = || {
+            fields
+                .iter()
+                .zip(self.batch.streams(0))
+                .map(|(field, stream)| (field.access, stream.origin))
+        };
         let is_read = |origin| origins().any(|(access, other)| access.reads() && other == origin);
         origins().all(|(access, origin)| !access.writes() || !is_read(origin))
     }
@@ -93,10 +109,18 @@ impl<'a> Executor<'a> {
         let (dependence, reach) = (launch.dependence(), launch.radius(|_| true));
         // Tiles can meet across the seam of a periodic axis only if the call covers all of it.
         let is_open_ring = |axis: usize| {
-            launch.periodic[axis] && dependence[axis] > 0 && launch.coverage.counts[axis] != launch.shape[axis]
+            launch.periodic[axis]
+                && dependence[axis] > 0
+                && launch.coverage.counts[axis] != launch.shape[axis]
         };
-        let tileable = launch.coverage.is_dense() && !(0..RANK).any(is_open_ring) && launch.has_one_shape();
-        let accesses: usize = launch.info.fields.iter().map(|field| field.points.len() + usize::from(field.access != Access::Read)).sum();
+        let tileable =
+            launch.coverage.is_dense() && !(0..RANK).any(is_open_ring) && launch.has_one_shape();
+        let accesses: usize = launch
+            .info
+            .fields
+            .iter()
+            .map(|field| field.points.len() + usize::from(field.access != Access::Read))
+            .sum();
         let mut grain = if walk.dense { code.block } else { [1; RANK] };
         grain[LAST] = LINE / code.lane;
         let per_vector = launch.info.operations.max(accesses) as f64 * 0.75;
@@ -116,14 +140,20 @@ impl<'a> Executor<'a> {
     fn run_tiled(&self, tiling: &Tiling, steps: usize) {
         let phases = tiling.phases();
         let rounds = steps.div_ceil(tiling.depth) * phases.len();
-        team::run(tiling.threads, rounds, &|round| phases[round % phases.len()].len(), &|round, index| {
-            // A band in which a fault turns up is finished, so that the first fault is among those found.
-            let first = round / phases.len() * tiling.depth;
-            if !self.batch.failed_before(first) {
-                let (piece, steps) = (&phases[round % phases.len()][index], tiling.depth.min(steps - first));
-                tiling.walk(piece, steps, &mut |step, bounds| self.tile(first + step, bounds));
-            }
-        });
+        team::run(
+            tiling.threads,
+            rounds,
+            &|round| phases[round % phases.len()].len(),
+            &|round, index| {
+                // A band in which a fault turns up is finished, so that the first fault is among those found.
+                let first = round / phases.len() * tiling.depth;
+                if !self.batch.failed_before(first) {
+                    let (piece, steps) =
+                        (&phases[round % phases.len()][index], tiling.depth.min(steps - first));
+                    tiling.walk(piece, steps, &mut |step, bounds| self.tile(first + step, bounds));
+                }
+            },
+        );
     }
 
     /// Computes one box, and its images in the outputs' halos.
@@ -149,7 +179,10 @@ impl<'a> Executor<'a> {
         }
         if self.has_images {
             let last = walk.point(bounds.end.map(|end| end - 1));
-            let written = Bounds { start: walk.point(bounds.start), end: array::from_fn(|axis| last[axis] + 1) };
+            let written = Bounds {
+                start: walk.point(bounds.start),
+                end: array::from_fn(|axis| last[axis] + 1),
+            };
             let outputs = launch.info.fields.iter().filter(|field| field.access.writes());
             for field in outputs.filter_map(|output| launch.buffer(output, step).field) {
                 // SAFETY: invariants 4 and 7: whoever reads an image is no further from its source.

@@ -25,7 +25,9 @@ impl Machine {
         });
         match InstructionSet::cap() {
             Ok(instruction_set) => Ok(Self { instruction_set, costs: *COSTS }),
-            Err(text) => Err(format!("STENCIL_SIMD is {text:?}, but must be portable, avx2 or avx512")),
+            Err(text) => {
+                Err(format!("STENCIL_SIMD is {text:?}, but must be portable, avx2 or avx512"))
+            }
         }
     }
 }
@@ -34,8 +36,15 @@ impl Machine {
 #[cfg(target_arch = "x86_64")]
 fn cache(level: u8) -> Option<usize> {
     let mut caches = raw_cpuid::CpuId::new().get_cache_parameters()?;
-    let cache = caches.find(|cache| cache.level() == level && cache.cache_type() != raw_cpuid::CacheType::Instruction)?;
-    Some(cache.associativity() * cache.physical_line_partitions() * cache.coherency_line_size() * cache.sets())
+    let cache = caches.find(|cache| {
+        cache.level() == level && cache.cache_type() != raw_cpuid::CacheType::Instruction
+    })?;
+    Some(
+        cache.associativity()
+            * cache.physical_line_partitions()
+            * cache.coherency_line_size()
+            * cache.sets(),
+    )
 }
 
 #[cfg(not(target_arch = "x86_64"))]

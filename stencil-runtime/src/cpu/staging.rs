@@ -28,7 +28,12 @@ pub(super) struct Staging<'a> {
 
 impl<'a> Staging<'a> {
     #[inline]
-    pub fn needed(launch: &'a Launch<'a>, walk: &'a Walk, streams: &[Stream], cache: usize) -> Option<Self> {
+    pub fn needed(
+        launch: &'a Launch<'a>,
+        walk: &'a Walk,
+        streams: &[Stream],
+        cache: usize,
+    ) -> Option<Self> {
         let fields = launch.info.fields;
         let is_strided = |&index: &usize| {
             let size = launch.buffer(&fields[index], 0).view.kind.size();
@@ -42,14 +47,21 @@ impl<'a> Staging<'a> {
         for field in launch.supplied.iter().map(|&(index, _)| &fields[index]) {
             let (shape, extent) = (launch.buffer(field, 0).shape, padded(field.extent, [0; 2]));
             let count_from = |axis: usize, index: isize| {
-                ((index - walk.first[axis]).max(0) as usize).div_ceil(walk.steps[axis] as usize) as isize
+                ((index - walk.first[axis]).max(0) as usize).div_ceil(walk.steps[axis] as usize)
+                    as isize
             };
             inland = inland.intersection(&Bounds {
                 start: walk.axes.map(|axis| count_from(axis, -extent[axis][0])),
                 end: walk.axes.map(|axis| count_from(axis, shape[axis] as isize - extent[axis][1])),
             });
         }
-        Some(Self { launch, walk, strided, inland, capacity: (cache / 8 / launch.bytes_per_point()).max(1) })
+        Some(Self {
+            launch,
+            walk,
+            strided,
+            inland,
+            capacity: (cache / 8 / launch.bytes_per_point()).max(1),
+        })
     }
 
     /// # Safety
@@ -67,7 +79,10 @@ impl<'a> Staging<'a> {
                 for half in halves(&bounds, code) {
                     self.run(code, step, part(half));
                 }
-            } else if self.strided.is_empty() && !inland.is_empty() && bounds.len(LAST) * code.lane > 8 * LINE {
+            } else if self.strided.is_empty()
+                && !inland.is_empty()
+                && bounds.len(LAST) * code.lane > 8 * LINE
+            {
                 (code.run)(&part(inland));
                 bounds.for_each_outside(&inland, |coast| self.run_staged(code, step, part(coast)));
             } else {
@@ -83,16 +98,28 @@ impl<'a> Staging<'a> {
         let at_coast = tile.bounds.intersection(&self.inland) != tile.bounds;
         let mut stages = SmallVec::<[Stage<'_>; 4]>::new();
         for (index, field) in launch.info.fields.iter().enumerate() {
-            let images = launch.supplied.iter().find(|(own, _)| *own == index && at_coast).map(|(_, images)| images);
+            let images = launch
+                .supplied
+                .iter()
+                .find(|(own, _)| *own == index && at_coast)
+                .map(|(_, images)| images);
             if images.is_some() || self.strided.contains(&index) {
                 let buffer = launch.buffer(field, step);
                 let beyond = images.map(|images| (images, buffer.shape));
-                stages.push(Stage::new(index, buffer.view, beyond, padded(field.extent, [0; 2]), self.walk, &tile.bounds));
+                stages.push(Stage::new(
+                    index,
+                    buffer.view,
+                    beyond,
+                    padded(field.extent, [0; 2]),
+                    self.walk,
+                    &tile.bounds,
+                ));
             }
         }
 
         let mut scratch = SCRATCH.take();
-        let words = (stages.iter().map(|stage| stage.bytes).sum::<usize>() + LINE) / size_of::<u64>();
+        let words =
+            (stages.iter().map(|stage| stage.bytes).sum::<usize>() + LINE) / size_of::<u64>();
         scratch.resize(words.max(scratch.len()), 0);
         let mut free = scratch.as_mut_ptr().cast::<u8>();
         free = free.wrapping_add(free.addr().wrapping_neg() % LINE);
@@ -116,10 +143,16 @@ impl<'a> Staging<'a> {
 
 /// Cuts a box of more than one point in two, keeping rows long and blocks whole where it can.
 fn halves(bounds: &Bounds, code: &Code) -> [Bounds; 2] {
-    let worth = |axis: usize| if axis == LAST { bounds.len(axis).div_ceil(64) } else { bounds.len(axis) };
-    let axis = (0..RANK).rev().filter(|&axis| bounds.len(axis) > 1).max_by_key(|&axis| worth(axis)).unwrap_or(LAST);
+    let worth =
+        |axis: usize| if axis == LAST { bounds.len(axis).div_ceil(64) } else { bounds.len(axis) };
+    let axis = (0..RANK)
+        .rev()
+        .filter(|&axis| bounds.len(axis) > 1)
+        .max_by_key(|&axis| worth(axis))
+        .unwrap_or(LAST);
     let (half, grain) = (bounds.len(axis) / 2, if axis == LAST { LINE } else { code.block[axis] });
-    let middle = bounds.start[axis] + if half > grain { half / grain * grain } else { half } as isize;
+    let middle =
+        bounds.start[axis] + if half > grain { half / grain * grain } else { half } as isize;
     [bounds.with(axis, bounds.start[axis]..middle), bounds.with(axis, middle..bounds.end[axis])]
 }
 
@@ -157,14 +190,30 @@ impl<'a> Stage<'a> {
         let first = walk.point(bounds.start);
         let mut shape = [0; RANK];
         let runs = array::from_fn(|axis| {
-            let ([least, most], step, count) = (extent[axis], walk.steps[axis], bounds.len(walk.loops[axis]));
-            let (offsets, len) = if step == 1 { (least..=least, count + (most - least) as usize) } else { (least..=most, count) };
+            let ([least, most], step, count) =
+                (extent[axis], walk.steps[axis], bounds.len(walk.loops[axis]));
+            let (offsets, len) = if step == 1 {
+                (least..=least, count + (most - least) as usize)
+            } else {
+                (least..=most, count)
+            };
             let mut runs = SmallVec::new();
             for offset in offsets {
-                let run = Run { place: shape[axis] as isize, source: first[axis] + offset, len, map: Map::SAME };
+                let run = Run {
+                    place: shape[axis] as isize,
+                    source: first[axis] + offset,
+                    len,
+                    map: Map::SAME,
+                };
                 match beyond {
                     None => runs.push(run),
-                    Some((images, lens)) => split_at_edges(run, step, lens[axis] as isize, |cell| images.of_cell(axis, cell), &mut runs),
+                    Some((images, lens)) => split_at_edges(
+                        run,
+                        step,
+                        lens[axis] as isize,
+                        |cell| images.of_cell(axis, cell),
+                        &mut runs,
+                    ),
                 }
                 shape[axis] += len;
             }
@@ -177,17 +226,31 @@ impl<'a> Stage<'a> {
             bytes *= shape[axis];
         }
         let least_offset = extent.map(|[least, _]| least);
-        Self { field, source, steps: walk.steps, runs, copy, shape, bytes: bytes.next_multiple_of(LINE), least_offset }
+        Self {
+            field,
+            source,
+            steps: walk.steps,
+            runs,
+            copy,
+            shape,
+            bytes: bytes.next_multiple_of(LINE),
+            least_offset,
+        }
     }
 
     fn stream(&self, walk: &Walk, bounds: &Bounds) -> Stream {
-        let per_offset = |axis: usize| if walk.steps[axis] == 1 { 1 } else { bounds.len(walk.loops[axis]) as isize };
-        let origin = array::from_fn(|axis| -bounds.start[walk.loops[axis]] - self.least_offset[axis] * per_offset(axis));
+        let per_offset = |axis: usize| {
+            if walk.steps[axis] == 1 { 1 } else { bounds.len(walk.loops[axis]) as isize }
+        };
+        let origin = array::from_fn(|axis| {
+            -bounds.start[walk.loops[axis]] - self.least_offset[axis] * per_offset(axis)
+        });
         Stream {
             origin: self.copy.address(origin),
             advances: walk.axes.map(|axis| self.copy.strides[axis]),
             strides: array::from_fn(|axis| self.copy.strides[axis] * per_offset(axis)),
-            limits: [[0; RANK], self.shape.map(|len| len as isize - 1)].map(|corner| self.copy.address(corner).addr()),
+            limits: [[0; RANK], self.shape.map(|len| len as isize - 1)]
+                .map(|corner| self.copy.address(corner).addr()),
         }
     }
 
@@ -197,7 +260,11 @@ impl<'a> Stage<'a> {
         for_each_index(self.runs.each_ref().map(SmallVec::len), [0, 1, 2, 3], |index| {
             let runs: [&Run; RANK] = array::from_fn(|axis| &self.runs[axis][index[axis]]);
             let source = View { strides, ..self.source.starting_at(runs.map(|run| run.source)) };
-            visit(self.copy.starting_at(runs.map(|run| run.place)), source, runs.map(|run| run.len));
+            visit(
+                self.copy.starting_at(runs.map(|run| run.place)),
+                source,
+                runs.map(|run| run.len),
+            );
         });
     }
 
@@ -205,7 +272,9 @@ impl<'a> Stage<'a> {
     /// The source's cells may be read, and the copy has its memory.
     unsafe fn gather(&self) {
         // SAFETY: the caller's promise.
-        self.for_each_box(|copy, source, shape| unsafe { copy.fill_from(&source, shape, Map::SAME) });
+        self.for_each_box(|copy, source, shape| unsafe {
+            copy.fill_from(&source, shape, Map::SAME)
+        });
         for (axis, runs) in self.runs.iter().enumerate() {
             for run in runs.iter().filter(|run| run.map != Map::SAME) {
                 let slab = Bounds::of_shape(self.shape).with(axis, run.place..run.place + 1);
@@ -220,7 +289,9 @@ impl<'a> Stage<'a> {
     /// The source's cells may be written, and the copy has been filled.
     unsafe fn scatter(&self) {
         // SAFETY: the caller's promise.
-        self.for_each_box(|copy, source, shape| unsafe { source.fill_from(&copy, shape, Map::SAME) });
+        self.for_each_box(|copy, source, shape| unsafe {
+            source.fill_from(&copy, shape, Map::SAME)
+        });
     }
 }
 

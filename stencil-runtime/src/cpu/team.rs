@@ -23,7 +23,14 @@ pub(super) fn run(
         return (0..rounds).for_each(|round| (0..size(round)).for_each(|index| task(round, index)));
     }
     let claimed = (0..threads).map(|_| Counter::default()).collect();
-    let team = &Team { rounds, size, task, claimed, done: Counter::default(), panicked: AtomicBool::new(false) };
+    let team = &Team {
+        rounds,
+        size,
+        task,
+        claimed,
+        done: Counter::default(),
+        panicked: AtomicBool::new(false),
+    };
     rayon::in_place_scope(|scope| {
         for member in 1..threads {
             // A task whose uniform code uses rayon may be handed this, and must not wait for itself.
@@ -58,7 +65,11 @@ struct Team<'a> {
 
 impl Team<'_> {
     fn work(&self, member: usize) {
-        let _shift = Shift { was_working: WORKING.replace(true), was_unwinding: thread::panicking(), panicked: &self.panicked };
+        let _shift = Shift {
+            was_working: WORKING.replace(true),
+            was_unwinding: thread::panicking(),
+            panicked: &self.panicked,
+        };
         let members = self.claimed.len();
         let (mut limits, mut due) = (vec![0; members], 0);
         for round in 0..self.rounds {
@@ -68,7 +79,9 @@ impl Team<'_> {
                 let [start, end] = [owner, owner + 1].map(|cut| (cut * size).div_ceil(members));
                 limits[owner] += end - start;
                 let next = |claimed| (claimed < limits[owner]).then_some(claimed + 1);
-                while let Ok(claim) = self.claimed[owner].0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, next) {
+                while let Ok(claim) =
+                    self.claimed[owner].0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, next)
+                {
                     (self.task)(round, end - (limits[owner] - claim));
                     finished += 1;
                 }

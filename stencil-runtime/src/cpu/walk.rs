@@ -17,9 +17,14 @@ pub(super) fn choose(launch: &Launch<'_>) -> (Walk, Bounds) {
     for (level, axis) in axes.into_iter().enumerate() {
         loops[axis] = level;
     }
-    let periods = array::from_fn(|axis| if launch.periodic[axis] { launch.shape[axis] as isize } else { 0 });
+    let periods =
+        array::from_fn(|axis| if launch.periodic[axis] { launch.shape[axis] as isize } else { 0 });
     let first = if dense { [0; RANK] } else { coverage.first };
-    let bounds = if dense { coverage.hull() } else { Bounds::of_shape(axes.map(|axis| coverage.counts[axis])) };
+    let bounds = if dense {
+        coverage.hull()
+    } else {
+        Bounds::of_shape(axes.map(|axis| coverage.counts[axis]))
+    };
     (Walk { axes, loops, first, steps: coverage.steps, periods, dense }, bounds)
 }
 
@@ -46,7 +51,10 @@ pub(super) fn stream(walk: &Walk, buffer: Buffer<'_>) -> Stream {
         let cells = buffer.field.map_or(Bounds::of_shape(*buffer.shape), |field| field.with_halo());
         limits = [1, -1].map(|sign| {
             let rising = |axis: usize| view.strides[axis].signum() == sign;
-            view.address(array::from_fn(|axis| if rising(axis) { cells.start[axis] } else { cells.end[axis] - 1 })).addr()
+            view.address(array::from_fn(|axis| {
+                if rising(axis) { cells.start[axis] } else { cells.end[axis] - 1 }
+            }))
+            .addr()
         });
     }
     Stream {

@@ -51,7 +51,8 @@ impl Images {
             let range = bounds.range(axis);
             for image in self.0[axis].iter().filter(|image| range.contains(&image.source)) {
                 let slab = |index| bounds.with(axis, index..index + 1);
-                let (target, source) = (slab(image.cell), view.starting_at(slab(image.source).start));
+                let (target, source) =
+                    (slab(image.cell), view.starting_at(slab(image.source).start));
                 // SAFETY: the caller's promise; images of images are images too.
                 unsafe {
                     view.starting_at(target.start).fill_from(&source, target.shape(), image.map);
@@ -91,7 +92,12 @@ fn along(len: isize, halo: [usize; 2], rules: [Boundary<Number>; 2], kind: Kind)
 
 /// For the cell `depth` cells beyond the first halo cell: how far inwards from the edge its source
 /// lies, and how it follows from that.
-fn reflection(rule: Boundary<Number>, depth: isize, len: isize, kind: Kind) -> Option<(isize, Map)> {
+fn reflection(
+    rule: Boundary<Number>,
+    depth: isize,
+    len: isize,
+    kind: Kind,
+) -> Option<(isize, Map)> {
     let scaled = |value: Number, factor: isize| {
         Some(with_kind!(kind, T => Number::new(times(value.get::<T>(), factor as i64))))
     };
@@ -105,7 +111,9 @@ fn reflection(rule: Boundary<Number>, depth: isize, len: isize, kind: Kind) -> O
         Boundary::Mirror => (mirrored, Map::SAME),
         Boundary::ReflectOdd => (depth, odd),
         Boundary::MirrorOdd => (mirrored, odd),
-        Boundary::Dirichlet(value) => (depth, Map::Linear { negate: true, shift: scaled(value, 2) }),
+        Boundary::Dirichlet(value) => {
+            (depth, Map::Linear { negate: true, shift: scaled(value, 2) })
+        }
         Boundary::Neumann(slope) => {
             (depth, Map::Linear { negate: false, shift: scaled(slope, 2 * depth + 1) })
         }

@@ -47,6 +47,9 @@ fn pitch(bytes: usize) -> Option<usize> {
         return Some(bytes.next_power_of_two());
     }
     let lines = bytes.checked_next_multiple_of(LINE)?;
-    let crowded = lines > CROWDED && lines.is_multiple_of(CROWDED);
-    lines.checked_add(if crowded { LINE } else { 0 })
+    if lines <= CROWDED || !lines.is_multiple_of(CROWDED) {
+        return Some(lines);
+    }
+    // A long row can afford to move the next one further, clear of the part that a tile uses.
+    lines.checked_add(if lines < 32 * CROWDED { LINE } else { 9 * LINE })
 }

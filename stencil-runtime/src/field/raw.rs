@@ -40,7 +40,8 @@ impl RawField {
         let layout = Layout::new(&grid, kind.size()).ok_or_else(|| refused(None))?;
         let storage = Storage::zeroed(layout.size).ok_or_else(|| refused(Some(layout.size)))?;
         let origin = storage.start().wrapping_add(layout.origin);
-        let rules = grid.periodic.map(|on| [if on { Boundary::Periodic } else { Boundary::Fixed }; 2]);
+        let rules =
+            grid.periodic.map(|on| [if on { Boundary::Periodic } else { Boundary::Fixed }; 2]);
         Ok(Self {
             grid,
             view: View { origin, strides: layout.strides.map(|stride| stride as isize), kind },

@@ -115,7 +115,10 @@ where
     /// enough memory.
     pub fn from_array(grid: &Grid<N>, array: &ArrayRef<T, Dim<[usize; N]>>) -> Result<Self, Error> {
         if array.shape() != grid.shape() {
-            return Err(Error::ArrayShape { array: array.shape().into(), grid: grid.shape().into() });
+            return Err(Error::ArrayShape {
+                array: array.shape().into(),
+                grid: grid.shape().into(),
+            });
         }
         let mut field = Self::zeros(grid)?;
         field.view_mut().assign(array);

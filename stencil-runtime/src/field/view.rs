@@ -26,7 +26,10 @@ unsafe impl Sync for View {}
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Map {
     /// `sign * value + shift`, leaving out what is not there so as to keep signed zeros.
-    Linear { negate: bool, shift: Option<Number> },
+    Linear {
+        negate: bool,
+        shift: Option<Number>,
+    },
     Constant(Number),
 }
 
@@ -96,7 +99,8 @@ impl View {
     pub unsafe fn fill_from(&self, source: &Self, shape: [usize; RANK], map: Map) {
         // The inner loop follows memory, but columns are not copied as rows of a few cells.
         let is_long = |&axis: &usize| shape[axis] > 4;
-        let inner = (0..RANK).rev().filter(is_long).min_by_key(|&axis| self.strides[axis].unsigned_abs());
+        let inner =
+            (0..RANK).rev().filter(is_long).min_by_key(|&axis| self.strides[axis].unsigned_abs());
         let inner = inner.unwrap_or(LAST);
         let mut order: [usize; RANK] = array::from_fn(|axis| axis);
         order[inner..].rotate_left(1);
@@ -134,7 +138,12 @@ unsafe fn copy<T: Element>(to: &View, from: &View, shape: [usize; RANK], map: im
                 if to.strides[LAST] == size && from.strides[LAST] == size {
                     row(to.address(index), size, from.address(index), size);
                 } else {
-                    row(to.address(index), to.strides[LAST], from.address(index), from.strides[LAST]);
+                    row(
+                        to.address(index),
+                        to.strides[LAST],
+                        from.address(index),
+                        from.strides[LAST],
+                    );
                 }
             }
         }

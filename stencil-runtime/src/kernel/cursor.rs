@@ -21,9 +21,17 @@ pub trait Cursor: Copy {
     /// The operations.
     fn lanes(self) -> Self::Lanes;
 
+    /// The elements at `offset`. If the field's extent along the last axis reaches from 0 to the
+    /// offset, `reach` says how far it goes on that side, and otherwise it is 0.
+    ///
     /// # Safety
     /// Invariant 5.
-    unsafe fn load<T: Element>(self, field: usize, offset: [isize; RANK]) -> Self::Reg;
+    unsafe fn load<T: Element>(
+        self,
+        field: usize,
+        offset: [isize; RANK],
+        reach: usize,
+    ) -> Self::Reg;
 
     /// # Safety
     /// Invariant 5.
@@ -68,6 +76,18 @@ impl<'a, const FIELDS: usize, const UNIFORMS: usize> Frame<'a, FIELDS, UNIFORMS>
         }
         frame
     }
+
+    /// Each field's address at the start of a row.
+    #[inline(always)]
+    pub fn row(&self, [w, z, y, _]: [isize; RANK], dense: bool) -> [*mut u8; FIELDS] {
+        let mut pointers = [ptr::null_mut(); FIELDS];
+        for (pointer, stream) in pointers.iter_mut().zip(&self.streams) {
+            let advances = if dense { &stream.strides } else { &stream.advances };
+            *pointer =
+                stream.origin.wrapping_offset(w * advances[0] + z * advances[1] + y * advances[2]);
+        }
+        pointers
+    }
 }
 
 /// How a cursor reaches memory: all lanes, all lanes with streaming stores, or the first few.
@@ -77,10 +97,19 @@ pub(super) const PARTIAL: u8 = 2;
 
 /// `DENSE` says that the walk is, and that streams advance by their strides.
 #[derive(Clone, Copy)]
-pub(super) struct At<'a, L, const FIELDS: usize, const UNIFORMS: usize, const DENSE: bool, const MODE: u8> {
+pub(super) struct At<
+    'a,
+    L,
+    const FIELDS: usize,
+    const UNIFORMS: usize,
+    const DENSE: bool,
+    const MODE: u8,
+> {
     pub lanes: L,
     pub frame: &'a Frame<'a, FIELDS, UNIFORMS>,
     pub counts: [isize; RANK],
+    /// Each field's address at `counts`.
+    pub pointers: &'a [*mut u8; FIELDS],
     /// A constant added to `counts`, so that the rows of a block are seen to share their loads.
     pub shift: [isize; RANK],
     /// The number of lanes that are points.
@@ -92,25 +121,18 @@ impl<'a, L: Lanes, const FIELDS: usize, const UNIFORMS: usize, const DENSE: bool
 {
     #[inline(always)]
     pub fn in_mode<const OTHER: u8>(self) -> At<'a, L, FIELDS, UNIFORMS, DENSE, OTHER> {
-        let Self { lanes, frame, counts, shift, active } = self;
-        At { lanes, frame, counts, shift, active }
+        let Self { lanes, frame, counts, pointers, shift, active } = self;
+        At { lanes, frame, counts, pointers, shift, active }
     }
 
     inlined! {
-        pub fn address(&self, field: usize, offset: [isize; RANK], size: usize) -> *mut u8 {
-            let Stream { origin, advances, strides, limits } = &self.frame.streams[field];
-            let (counts, shift) = (&self.counts, &self.shift);
-            let advances = if DENSE { strides } else { advances };
-            let row = counts[0] * advances[0] + counts[1] * advances[1] + counts[2] * advances[2];
+        fn address(&self, field: usize, offset: [isize; RANK], size: usize) -> *mut u8 {
+            let (Stream { strides, limits, .. }, shift) = (&self.frame.streams[field], &self.shift);
             let across = offset[0] * strides[0]
                 + (offset[1] + shift[1]) * strides[1]
                 + (offset[2] + shift[2]) * strides[2];
             let along = offset[LAST] * if DENSE { size as isize } else { strides[LAST] };
-            let address = origin
-                .wrapping_offset(row)
-                .wrapping_offset(counts[LAST] * size as isize)
-                .wrapping_offset(across)
-                .wrapping_offset(along);
+            let address = self.pointers[field].wrapping_offset(across).wrapping_offset(along);
             debug_assert!(
                 limits[0] <= address.addr() && address.addr() + (self.active - 1) * size <= limits[1],
                 "an access outside field {field}"
@@ -144,8 +166,15 @@ impl<L: Lanes, const FIELDS: usize, const UNIFORMS: usize, const DENSE: bool, co
     }
 
     inlined! {
-        unsafe fn load<T: Element>(self, field: usize, offset: [isize; RANK]) -> L::Reg {
+        unsafe fn load<T: Element>(self, field: usize, offset: [isize; RANK], reach: usize) -> L::Reg {
             let from = self.address(field, offset, size_of::<T>()).cast::<T>();
+            if const { DENSE && MODE != PARTIAL && size_of::<T>() == L::LANE && size_of::<T>() >= 4 } {
+                let centre = from.wrapping_offset(-offset[LAST]);
+                // SAFETY: as below; invariants 6 and 7 cover the whole extent.
+                if let Some(value) = unsafe { self.lanes.isa().load_beside(centre, offset[LAST], reach) } {
+                    return value;
+                }
+            }
             // SAFETY: invariants 5 to 7, for the active lanes; only those are read.
             self.lanes.unpack::<T>(unsafe {
                 if const { MODE == PARTIAL } {

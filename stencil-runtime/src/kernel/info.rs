@@ -146,12 +146,17 @@ impl Display for FieldInfo {
             return Ok(());
         }
         let count = self.points.len();
-        let points = joined(self.points, " ", |point| format!("({})", joined(point, ",", isize::to_string)));
+        let points =
+            joined(self.points, " ", |point| format!("({})", joined(point, ",", isize::to_string)));
         write!(f, ", {count} point{} [{points}]", if count == 1 { "" } else { "s" })?;
         write!(f, ", halo {}", joined(self.halo, "x", |[low, high]| format!("[{low},{high}]")))?;
         // Unless it points inwards, the extent says no more than the halo.
         if self.extent.iter().any(|&[least, most]| least > 0 || most < 0) {
-            write!(f, ", extent {}", joined(self.extent, "x", |[least, most]| format!("[{least},{most}]")))?;
+            write!(
+                f,
+                ", extent {}",
+                joined(self.extent, "x", |[least, most]| format!("[{least},{most}]"))
+            )?;
         }
         Ok(())
     }

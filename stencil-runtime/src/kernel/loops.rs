@@ -16,8 +16,10 @@ pub unsafe trait Pass<const FIELDS: usize, const UNIFORMS: usize, const OUTPUTS:
     const LANE: usize;
     /// How many planes and rows to compute at once: at most four in all.
     const BLOCK: [usize; 2];
-    /// The field whose stores should be aligned, and the size of its elements.
-    const ALIGN: (usize, usize);
+    /// Bytes in an element of each field.
+    const SIZES: [usize; FIELDS];
+    /// The field whose stores should be aligned.
+    const ALIGNED: usize;
     /// The uniforms that are computed only when needed.
     const DEFERRED: &'static [usize];
 
@@ -53,7 +55,12 @@ impl Code {
     #[inline]
     pub fn of<P: Pass<F, U, O>, const F: usize, const U: usize, const O: usize>(_: P) -> Self {
         const { assert!(P::BLOCK[0] * P::BLOCK[1] <= 4) };
-        Self { run: run::<P, F, U, O>, lane: P::LANE, block: [1, P::BLOCK[0], P::BLOCK[1], 1], defers: !P::DEFERRED.is_empty() }
+        Self {
+            run: run::<P, F, U, O>,
+            lane: P::LANE,
+            block: [1, P::BLOCK[0], P::BLOCK[1], 1],
+            defers: !P::DEFERRED.is_empty(),
+        }
     }
 }
 
@@ -62,7 +69,8 @@ impl Code {
 /// # Safety
 /// Invariants 4 to 7.
 unsafe fn run<P: Pass<F, U, O>, const F: usize, const U: usize, const O: usize>(tile: &Tile<'_>) {
-    let general = |bounds: Bounds| tile.isa.run(Loops::<P, F, U, O, false>(tile, &bounds, PhantomData));
+    let general =
+        |bounds: Bounds| tile.isa.run(Loops::<P, F, U, O, false>(tile, &bounds, PhantomData));
     let all = tile.bounds;
     if !(tile.walk.dense && tile.isa.is_tuned()) {
         return general(all);
@@ -114,14 +122,14 @@ impl<P: Pass<F, U, O>, const F: usize, const U: usize, const O: usize, const DEN
         let Self(tile, &Bounds { start, end }, _) = self;
         let frame = &Frame::<F, U>::new(tile, P::DEFERRED);
         let streaming = tile.streaming;
-        let mut at = At::<L, F, U, DENSE, FULL> { lanes, frame, counts: start, shift: [0; RANK], active: 1 };
+        // A short row would lose more by an extra vector than it gains by alignment.
+        let aligns = end[LAST] - start[LAST] > 4 * L::COUNT as isize;
         for w in start[0]..end[0] {
             let mut z = start[1];
             while z < end[1] {
                 let mut y = start[2];
                 while y < end[2] {
-                    at.counts = [w, z, y, start[LAST]];
-                    Self::row(at, end[LAST], streaming);
+                    Self::row(lanes, frame, [w, z, y, start[LAST]], end[LAST], aligns, streaming);
                     y += Self::BLOCK[1] as isize;
                 }
                 z += Self::BLOCK[0] as isize;
@@ -134,29 +142,53 @@ impl<P: Pass<F, U, O>, const F: usize, const U: usize, const O: usize, const DEN
 
     /// A partial vector up to an aligned store, whole vectors, and a partial one for the rest.
     #[inline(always)]
-    fn row<L: Lanes>(mut at: At<'_, L, F, U, DENSE, FULL>, end: isize, streaming: bool) {
-        let count = L::COUNT as isize;
-        let (field, size) = P::ALIGN;
-        let misaligned = at.address(field, [0; RANK], size).addr().wrapping_neg() / size % L::COUNT;
-        // A short row would lose more by the extra vector than it gains.
-        let mut partial = if end - at.counts[LAST] > 4 * count { misaligned as isize } else { 0 };
+    fn row<L: Lanes>(
+        lanes: L,
+        frame: &Frame<'_, F, U>,
+        mut counts: [isize; RANK],
+        end: isize,
+        aligns: bool,
+        streaming: bool,
+    ) {
+        let (row, whole) = (&frame.row(counts, DENSE), L::COUNT as isize);
+        let mut partial = 0;
+        if aligns {
+            let first = Self::along(row, counts[LAST])[P::ALIGNED];
+            partial = first.addr().wrapping_neg() / P::SIZES[P::ALIGNED] % L::COUNT;
+        }
         loop {
             if partial == 0 {
-                at.active = L::COUNT;
-                while at.counts[LAST] + count <= end {
-                    Self::block(at, streaming);
-                    at.counts[LAST] += count;
+                while counts[LAST] <= end - whole {
+                    let pointers = &Self::along(row, counts[LAST]);
+                    Self::block::<L, FULL>(
+                        At { lanes, frame, counts, pointers, shift: [0; RANK], active: L::COUNT },
+                        streaming,
+                    );
+                    counts[LAST] += whole;
                 }
-                partial = end - at.counts[LAST];
+                partial = (end - counts[LAST]) as usize;
                 if partial == 0 {
                     return;
                 }
             }
-            at.active = partial as usize;
-            Self::block(at.in_mode::<PARTIAL>(), false);
-            at.counts[LAST] += partial;
+            let pointers = &Self::along(row, counts[LAST]);
+            Self::block::<L, PARTIAL>(
+                At { lanes, frame, counts, pointers, shift: [0; RANK], active: partial },
+                false,
+            );
+            counts[LAST] += partial as isize;
             partial = 0;
         }
+    }
+
+    /// Each field's address `x` points along a row.
+    #[inline(always)]
+    fn along(row: &[*mut u8; F], x: isize) -> [*mut u8; F] {
+        let mut pointers = *row;
+        for (pointer, size) in pointers.iter_mut().zip(&P::SIZES) {
+            *pointer = opaque(pointer.wrapping_offset(x * *size as isize));
+        }
+        pointers
     }
 
     #[inline(always)]
@@ -176,8 +208,24 @@ impl<P: Pass<F, U, O>, const F: usize, const U: usize, const O: usize, const DEN
     }
 
     #[inline(always)]
-    fn shifted<L: Lanes, const MODE: u8>(at: At<'_, L, F, U, DENSE, MODE>, row: usize) -> At<'_, L, F, U, DENSE, MODE> {
+    fn shifted<L: Lanes, const MODE: u8>(
+        at: At<'_, L, F, U, DENSE, MODE>,
+        row: usize,
+    ) -> At<'_, L, F, U, DENSE, MODE> {
         let [plane, row] = [row / Self::BLOCK[1], row % Self::BLOCK[1]];
         At { shift: [0, plane as isize, row as isize, 0], ..at }
     }
+}
+
+/// `pointer`, hidden from the optimiser. It would otherwise give each neighbouring row a pointer of
+/// its own in each loop, and spend more on updating those than on a short row's arithmetic.
+#[inline(always)]
+#[allow(unused_mut, clippy::pointers_in_nomem_asm_block)]
+fn opaque(mut pointer: *mut u8) -> *mut u8 {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) pointer, options(pure, nomem, nostack, preserves_flags));
+    }
+    pointer
 }

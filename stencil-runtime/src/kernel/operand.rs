@@ -115,7 +115,10 @@ where
     Dim<[usize; N]>: Dimension,
 {
     fn write(&mut self) -> Argument<'_, T, N, true> {
-        Argument::new(Source::Array(View::of_array(self.as_mut_ptr(), self), padded(self.shape(), 1)))
+        Argument::new(Source::Array(
+            View::of_array(self.as_mut_ptr(), self),
+            padded(self.shape(), 1),
+        ))
     }
 }
 
@@ -128,7 +131,8 @@ where
     }
 }
 
-impl<T: Element, S: DataMut<Elem = T>, const N: usize> Output<T, N> for ArrayBase<S, Dim<[usize; N]>, T>
+impl<T: Element, S: DataMut<Elem = T>, const N: usize> Output<T, N>
+    for ArrayBase<S, Dim<[usize; N]>, T>
 where
     Dim<[usize; N]>: Dimension,
 {

@@ -20,7 +20,8 @@ pub trait Selection<const N: usize> {
     fn along_each_axis(self) -> [SliceInfoElem; N];
 }
 
-impl<const N: usize, Out: Dimension> Selection<N> for SliceInfo<[SliceInfoElem; N], Dim<[usize; N]>, Out>
+impl<const N: usize, Out: Dimension> Selection<N>
+    for SliceInfo<[SliceInfoElem; N], Dim<[usize; N]>, Out>
 where
     Dim<[usize; N]>: Dimension,
 {
@@ -54,7 +55,12 @@ pub(crate) struct Coverage {
 
 impl Cover {
     /// The points that this means for `argument`, which has `shape`.
-    pub fn resolve(&self, info: &KernelInfo, argument: &'static str, shape: [usize; RANK]) -> Result<Coverage, Error> {
+    pub fn resolve(
+        &self,
+        info: &KernelInfo,
+        argument: &'static str,
+        shape: [usize; RANK],
+    ) -> Result<Coverage, Error> {
         let mut coverage = Coverage { first: [0; RANK], steps: [1; RANK], counts: shape };
         if self.over.is_none() && !self.inner {
             return Ok(coverage);
@@ -62,15 +68,18 @@ impl Cover {
         for (own, axis) in (RANK - info.rank..RANK).enumerate() {
             let len = shape[axis];
             let slice = self.over.map_or((..).into(), |over| over[axis]);
-            let (mut range, step) = points(slice, len as isize).ok_or_else(|| Error::RangeOutside {
-                kernel: info.name,
-                argument,
-                axis: own,
-                range: slice.to_string(),
-                len,
-            })?;
+            let (mut range, step) =
+                points(slice, len as isize).ok_or_else(|| Error::RangeOutside {
+                    kernel: info.name,
+                    argument,
+                    axis: own,
+                    range: slice.to_string(),
+                    len,
+                })?;
             if self.inner {
-                let margin = |side: usize| info.fields.iter().map(|field| field.halo[own][side]).max().unwrap_or(0);
+                let margin = |side: usize| {
+                    info.fields.iter().map(|field| field.halo[own][side]).max().unwrap_or(0)
+                };
                 let skipped = margin(0).saturating_sub(range.start).next_multiple_of(step);
                 range = range.start + skipped..range.end.min(len.saturating_sub(margin(1)));
             }
@@ -89,7 +98,9 @@ fn points(slice: SliceInfoElem, len: isize) -> Option<(Range<usize>, usize)> {
         (0..=len).contains(&index).then_some(index as usize)
     };
     match slice {
-        SliceInfoElem::Index(index) => place(index).filter(|&at| at < len as usize).map(|at| (at..at + 1, 1)),
+        SliceInfoElem::Index(index) => {
+            place(index).filter(|&at| at < len as usize).map(|at| (at..at + 1, 1))
+        }
         SliceInfoElem::Slice { start, end, step } if step != 0 => {
             let (range, size) = (place(start)?..place(end.unwrap_or(len))?, step.unsigned_abs());
             let skipped = if step < 0 { range.len().saturating_sub(1) % size } else { 0 };

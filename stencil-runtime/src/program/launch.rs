@@ -52,21 +52,27 @@ impl<'a> Launch<'a> {
     /// Checks everything that the arguments decide, and allocates what the steps will need.
     pub fn new(request: Request<'a, '_>) -> Result<Self, Error> {
         let Request { info, operands, cover, boundary, steps } = request;
-        let output = info.fields.iter().find(|field| field.access.writes()).expect("a kernel writes");
+        let output =
+            info.fields.iter().find(|field| field.access.writes()).expect("a kernel writes");
         let shape = *newest(&operands[output.argument].0).shape;
         let mut launch = Self {
             info,
             coverage: cover.resolve(info, output.name, shape)?,
             shape,
             periodic: [false; RANK],
-            time: operands.iter().find_map(|operand| levels(&operand.0)).map_or(0, |field| field.time),
+            time: operands
+                .iter()
+                .find_map(|operand| levels(&operand.0))
+                .map_or(0, |field| field.time),
             supplied: Vec::new(),
             rings: SmallVec::from_elem(0, operands.len()),
             sources: operands.iter_mut().map(Operand::reborrow).collect(),
             steps_done: 0,
         };
-        if boundary.is_some() && launch.sources.iter().all(|source| newest(source).field.is_some()) {
-            let problem = "`.boundary` is for plain arrays, and there is none; a field has `with_boundary`";
+        if boundary.is_some() && launch.sources.iter().all(|source| newest(source).field.is_some())
+        {
+            let problem =
+                "`.boundary` is for plain arrays, and there is none; a field has `with_boundary`";
             return Err(Error::Option { kernel: info.name, problem: problem.into() });
         }
         for field in info.fields {
@@ -83,7 +89,12 @@ impl<'a> Launch<'a> {
         Ok(launch)
     }
 
-    fn check_argument(&mut self, field: &FieldInfo, output: &FieldInfo, any_shape: bool) -> Result<(), Error> {
+    fn check_argument(
+        &mut self,
+        field: &FieldInfo,
+        output: &FieldInfo,
+        any_shape: bool,
+    ) -> Result<(), Error> {
         let (kernel, argument) = (self.info.name, field.name);
         let source = &self.sources[field.argument];
         if let Some(levels) = levels(source) {
@@ -92,7 +103,8 @@ impl<'a> Launch<'a> {
                 return Err(Error::TooFewLevels { kernel, argument, needed, available });
             }
             if !levels.is_consistent() {
-                let problem = "has a level that was replaced by a field of another grid or boundary".into();
+                let problem =
+                    "has a level that was replaced by a field of another grid or boundary".into();
                 return Err(Error::Argument { kernel, argument, problem });
             }
         }
@@ -100,7 +112,13 @@ impl<'a> Launch<'a> {
         if !any_shape && *buffer.shape != self.shape {
             let own = |shape: &[usize; RANK]| shape[RANK - self.info.rank..].to_vec();
             let (shape, other_shape) = (own(buffer.shape), own(&self.shape));
-            return Err(Error::ShapeMismatch { kernel, argument, shape, other: output.name, other_shape });
+            return Err(Error::ShapeMismatch {
+                kernel,
+                argument,
+                shape,
+                other: output.name,
+                other_shape,
+            });
         }
         if let Some(raw) = buffer.field {
             if let Some(problem) = &raw.problem {
@@ -136,9 +154,17 @@ impl<'a> Launch<'a> {
                     return Err(Error::RangeOutside { kernel, argument, axis: own, range, len });
                 }
                 let rules = boundary.filter(|_| buffer.field.is_none());
-                let rule = rules.map_or(Boundary::<Number>::Fixed, |rules| rules[axis][side as usize]);
+                let rule =
+                    rules.map_or(Boundary::<Number>::Fixed, |rules| rules[axis][side as usize]);
                 if rule == Boundary::Fixed {
-                    return Err(Error::HaloTooNarrow { kernel, argument, axis: own, side, needed, available });
+                    return Err(Error::HaloTooNarrow {
+                        kernel,
+                        argument,
+                        axis: own,
+                        side,
+                        needed,
+                        available,
+                    });
                 }
                 supplied[axis][side as usize] = needed;
                 self.periodic[axis] |= rule == Boundary::Periodic;
@@ -146,7 +172,9 @@ impl<'a> Launch<'a> {
         }
         if let Some(rules) = boundary.filter(|_| supplied != [[0; 2]; RANK]) {
             let kind = buffer.view.kind;
-            if let Some(problem) = rules.as_flattened().iter().find_map(|&rule| unsuitable(rule, kind)) {
+            if let Some(problem) =
+                rules.as_flattened().iter().find_map(|&rule| unsuitable(rule, kind))
+            {
                 return Err(Error::Argument { kernel, argument, problem });
             }
             self.supplied.push((index, Images::new(*buffer.shape, supplied, rules, kind)));
@@ -160,9 +188,12 @@ impl<'a> Launch<'a> {
             unreachable!("only a `&mut TimeField` has its next level written");
         };
         let known = levels.known().len();
-        let is_oldest = |field: &&FieldInfo| field.argument == argument && field.level == Some(1 - known as isize);
+        let is_oldest = |field: &&FieldInfo| {
+            field.argument == argument && field.level == Some(1 - known as isize)
+        };
         let oldest = self.info.fields.iter().find(is_oldest);
-        let in_place = self.coverage.is_dense() && !oldest.is_some_and(|old| old.needs_halo() || old.access.writes());
+        let in_place = self.coverage.is_dense()
+            && !oldest.is_some_and(|old| old.needs_halo() || old.access.writes());
         if !in_place {
             levels.reserve_spare()?;
         }
@@ -216,7 +247,11 @@ impl<'a> Launch<'a> {
     /// Gets the buffers ready, and says how many of `wanted` steps can now run without a pause.
     pub fn begin(&mut self, wanted: usize) -> usize {
         let mut steps = wanted;
-        let covered = if self.coverage.is_dense() { self.coverage.hull() } else { Bounds::of_shape([0; RANK]) };
+        let covered = if self.coverage.is_dense() {
+            self.coverage.hull()
+        } else {
+            Bounds::of_shape([0; RANK])
+        };
         for (source, &ring) in self.sources.iter_mut().zip(&self.rings) {
             // A new level starts as the one before it, which matters where the call does not write.
             // Once each buffer has had its turn, they all agree there.

@@ -21,6 +21,8 @@ pub struct Costs {
 
 /// Bytes that a core moves in a cycle from beyond its second-level cache.
 const BANDWIDTH: f64 = 5.0;
+/// What a broken row costs, in cache lines, while the hardware's prefetcher finds the new stream.
+const PREFETCH_LINES: usize = 32;
 /// Rows of fewer cache lines than this are not cut: each costs a little to start.
 const SHORTEST_ROW: usize = 8;
 const DEPTHS: [usize; 14] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128];
@@ -43,8 +45,6 @@ pub(crate) struct Work {
     pub grain: [usize; RANK],
 }
 
-pub(crate) fn knob(name: &str) -> Option<usize> { std::env::var(name).ok()?.parse().ok() }
-
 impl Work {
     pub fn plan(&self, costs: &Costs, threads: impl FnOnce() -> usize) -> Tiling {
         let cycles = self.bounds.volume() as f64 * self.cycles * self.steps as f64;
@@ -54,10 +54,10 @@ impl Work {
         if threads == 1 && footprint <= if self.depth_limit > 1 { costs.l1 } else { costs.l2 } {
             return Tiling::whole(self.bounds);
         }
-        let planner = Planner { work: self, costs, threads, cached: footprint / threads <= costs.l2 };
+        let planner =
+            Planner { work: self, costs, threads, cached: footprint / threads <= costs.l2 };
         let mut best = (f64::INFINITY, Tiling::whole(self.bounds));
         for depth in DEPTHS {
-            let depth = if self.steps > 1 { knob("K_DEPTH").unwrap_or(depth) } else { depth };
             // Bands of equal depth, so that the last is not a shallow one.
             let depth = self.steps.div_ceil(self.steps.div_ceil(depth.min(self.depth_limit)));
             for row in planner.rows() {
@@ -69,10 +69,6 @@ impl Work {
             if depth >= self.steps.min(self.depth_limit) {
                 break;
             }
-        }
-        if self.steps > 1 {
-        for (level, name) in ["K_O", "K_I"].iter().enumerate() { for axis in 0..4 { if let Some(v) = knob(&format!("{name}{axis}")) { best.1.blocks[level][axis] = if v == 0 {UNCUT} else {v}; if v > 0 { best.1.slope[axis] = planner.slope(axis, best.1.depth) } } } }
-        if knob("K_SHOW").is_some() { eprintln!("{:?}", best); }
         }
         best.1
     }
@@ -113,7 +109,13 @@ impl Planner<'_> {
     fn candidate(&self, depth: usize, row: usize) -> Option<Tiling> {
         let work = self.work;
         let front = (0..LAST).find(|&axis| self.len(axis) > 1).unwrap_or(LAST);
-        let mut tiling = Tiling { depth, front, grain: work.grain, threads: self.threads, ..Tiling::whole(work.bounds) };
+        let mut tiling = Tiling {
+            depth,
+            front,
+            grain: work.grain,
+            threads: self.threads,
+            ..Tiling::whole(work.bounds)
+        };
         tiling.slope = array::from_fn(|axis| self.slope(axis, depth));
         tiling.blocks[1] = self.inner_block(&tiling);
         if !self.cached {
@@ -154,11 +156,12 @@ impl Planner<'_> {
         }
         let [thickness, inner_row] = [front, LAST].map(|axis| tiling.blocks[1][axis]);
         block[front] = if thickness == UNCUT { work.grain[front] } else { thickness };
-        block[LAST] = if row == UNCUT || inner_row == UNCUT { row } else { row.next_multiple_of(inner_row) };
+        block[LAST] =
+            if row == UNCUT || inner_row == UNCUT { row } else { row.next_multiple_of(inner_row) };
 
         let live = block[front] + tiling.slope[front] * (tiling.depth - 1) + 2 * work.reach[front];
         let row_bytes = block[LAST].min(self.len(LAST)) * work.bytes;
-        let mut room = self.costs.l2 * knob("K_FILL").unwrap_or(75) / 100 / (live.min(self.len(front)) * row_bytes);
+        let mut room = self.costs.l2 / (live.min(self.len(front)) * row_bytes);
         for axis in (front + 1..LAST).rev() {
             if room < self.len(axis) {
                 block[axis] = round_down(room.saturating_sub(work.reach[axis]), work.grain[axis]);
@@ -177,7 +180,7 @@ impl Planner<'_> {
     fn split(&self, tiling: &mut Tiling) -> Option<()> {
         let work = self.work;
         // Spare pieces even out threads that run at different speeds, but move data between caches.
-        let spare = if self.cached || self.threads == 1 { 1 } else if tiling.depth == 1 { 4 } else { knob("K_SPARE").unwrap_or(1) };
+        let spare = if self.cached || self.threads == 1 || tiling.depth > 1 { 1 } else { 4 };
         let mut wanted = self.threads * spare;
         for axis in 0..RANK {
             let (slope, grain) = (tiling.slope[axis], work.grain[axis]);
@@ -202,7 +205,7 @@ impl Planner<'_> {
     fn cost(&self, tiling: &Tiling) -> f64 {
         let (work, depth) = (self.work, tiling.depth);
         let (mut traffic, mut shares, mut phases) = (work.bytes as f64 / depth as f64, 1, 1);
-        let mut row = self.len(LAST);
+        let (mut row, mut cycles) = (self.len(LAST), work.cycles);
         for axis in 0..RANK {
             let split = tiling.pieces[axis] > 1;
             let gaps = usize::from(split && tiling.slope[axis] > 0);
@@ -213,14 +216,20 @@ impl Planner<'_> {
             row = block.min(self.len(axis) / tiling.pieces[axis]).max(1);
             if row < self.len(axis) {
                 let overlap = tiling.slope[axis] * (depth - 1) + 2 * work.reach[axis];
-                traffic *= 1.0 + overlap as f64 / row as f64;
+                let restart = if axis == LAST { PREFETCH_LINES * work.grain[LAST] } else { 0 };
+                traffic *= 1.0 + (overlap + restart) as f64 / row as f64;
+            }
+            // Leaning sides leave rows over that do not fill a block.
+            if gaps > 0 && axis < LAST {
+                cycles *=
+                    1.0 + work.grain[axis] as f64 / (self.len(axis) / tiling.pieces[axis]) as f64;
             }
         }
         let memory = if self.cached { 0.0 } else { traffic / BANDWIDTH };
         let row_starts = 1.0 + 2.0 * work.grain[LAST] as f64 / row as f64;
         let idle = shares.next_multiple_of(self.threads) as f64 / shares as f64;
         let waits = (phases * self.threads * self.costs.wake / 8) as f64;
-        (work.cycles + memory) * row_starts * idle + waits / (depth as f64 * work.bounds.volume() as f64)
+        (cycles + memory) * row_starts * idle + waits / (depth as f64 * work.bounds.volume() as f64)
     }
 }
 

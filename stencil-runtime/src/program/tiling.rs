@@ -71,8 +71,11 @@ impl Tiling {
     pub fn phases(&self) -> Vec<Vec<Piece>> {
         let mut phases = vec![Vec::new(); RANK + 1];
         for_each_index(self.pieces, [0, 1, 2, 3], |index| {
-            let gaps = (0..RANK).filter(|&axis| self.slope[axis] > 0 && index[axis] % 2 == 1).count();
-            let [start, end] = [0, 1].map(|side| -> [_; RANK] { array::from_fn(|axis| self.cut(axis, index[axis] + side)) });
+            let gaps =
+                (0..RANK).filter(|&axis| self.slope[axis] > 0 && index[axis] % 2 == 1).count();
+            let [start, end] = [0, 1].map(|side| -> [_; RANK] {
+                array::from_fn(|axis| self.cut(axis, index[axis] + side))
+            });
             phases[gaps].push(Piece {
                 first: Bounds { start: start.map(|cut| cut.0), end: end.map(|cut| cut.0) },
                 motion: Bounds { start: start.map(|cut| cut.1), end: end.map(|cut| cut.1) },
@@ -85,7 +88,11 @@ impl Tiling {
     /// Where the cut before piece `index` lies in the first step, and how it moves.
     fn cut(&self, axis: usize, index: usize) -> (isize, isize) {
         let (pieces, grain, len) = (self.pieces[axis], self.grain[axis], self.bounds.len(axis));
-        let mean = if index == pieces { len } else { (index as u128 * len as u128 / pieces as u128) as usize / grain * grain };
+        let mean = if index == pieces {
+            len
+        } else {
+            (index as u128 * len as u128 / pieces as u128) as usize / grain * grain
+        };
         let mean = self.bounds.start[axis] + mean as isize;
         if (index == 0 || index == pieces) && !self.wraps[axis] {
             return (mean, 0);
@@ -101,17 +108,25 @@ impl Tiling {
         // Moved forward by `slope` in each step, the leaning blocks are upright boxes.
         let slope = self.slope.map(|slope| slope as isize);
         let last = steps as isize - 1;
-        let end = array::from_fn(|axis| piece.first.end[axis] + (piece.motion.end[axis] + slope[axis]) * last);
+        let end = array::from_fn(|axis| {
+            piece.first.end[axis] + (piece.motion.end[axis] + slope[axis]) * last
+        });
         let mut order = [0, 1, 2, 3];
         order[self.front..].rotate_left(1);
         for_each_block(&Bounds { start: piece.first.start, end }, self.blocks[0], order, |outer| {
             for_each_block(&outer, self.blocks[1], [0, 1, 2, 3], |inner| {
                 for step in 0..=last {
-                    let side = |first: &[isize; RANK], motion: &[isize; RANK]| array::from_fn(|axis| first[axis] + motion[axis] * step);
+                    let side = |first: &[isize; RANK], motion: &[isize; RANK]| {
+                        array::from_fn(|axis| first[axis] + motion[axis] * step)
+                    };
                     let back = slope.map(|slope| -slope);
-                    let block = Bounds { start: side(&inner.start, &back), end: side(&inner.end, &back) };
+                    let block =
+                        Bounds { start: side(&inner.start, &back), end: side(&inner.end, &back) };
                     let Piece { first, motion } = piece;
-                    let within = Bounds { start: side(&first.start, &motion.start), end: side(&first.end, &motion.end) };
+                    let within = Bounds {
+                        start: side(&first.start, &motion.start),
+                        end: side(&first.end, &motion.end),
+                    };
                     let bounds = block.intersection(&within);
                     if bounds.is_empty() {
                         continue;
@@ -142,22 +157,33 @@ impl Tiling {
     }
 }
 
-fn for_each_block(bounds: &Bounds, size: [usize; RANK], order: [usize; RANK], mut visit: impl FnMut(Bounds)) {
+fn for_each_block(
+    bounds: &Bounds,
+    size: [usize; RANK],
+    order: [usize; RANK],
+    mut visit: impl FnMut(Bounds),
+) {
     for_each_index(array::from_fn(|axis| bounds.len(axis).div_ceil(size[axis])), order, |index| {
-        let start: [isize; RANK] = array::from_fn(|axis| bounds.start[axis] + (index[axis] * size[axis]) as isize);
+        let start: [isize; RANK] =
+            array::from_fn(|axis| bounds.start[axis] + (index[axis] * size[axis]) as isize);
         let end = array::from_fn(|axis| bounds.end[axis].min(start[axis] + size[axis] as isize));
         visit(Bounds { start, end });
     });
 }
 
 /// Visits all indices below `counts`. The last axis in `order` changes fastest.
-pub(crate) fn for_each_index(counts: [usize; RANK], order: [usize; RANK], mut visit: impl FnMut([usize; RANK])) {
+pub(crate) fn for_each_index(
+    counts: [usize; RANK],
+    order: [usize; RANK],
+    mut visit: impl FnMut([usize; RANK]),
+) {
     let mut index = [0; RANK];
     for a in 0..counts[order[0]] {
         for b in 0..counts[order[1]] {
             for c in 0..counts[order[2]] {
                 for d in 0..counts[order[LAST]] {
-                    (index[order[0]], index[order[1]], index[order[2]], index[order[LAST]]) = (a, b, c, d);
+                    (index[order[0]], index[order[1]], index[order[2]], index[order[LAST]]) =
+                        (a, b, c, d);
                     visit(index);
                 }
             }

@@ -55,6 +55,22 @@ pub trait Isa: Copy {
         unsafe { load_bytes(from.cast(), count * size_of::<T>()) }
     }
 
+    /// The register at `centre + offset`, if it is cheaper to shift the one at `centre` than to
+    /// load across two cache lines. For elements of 4 or 8 bytes.
+    ///
+    /// # Safety
+    /// Unless `reach` is 0, the register at `centre` may be read, and `reach` more elements on the
+    /// side of `offset`.
+    #[inline(always)]
+    unsafe fn load_beside<T: Element>(
+        self,
+        _centre: *const T,
+        _offset: isize,
+        _reach: usize,
+    ) -> Option<Self::Reg> {
+        None
+    }
+
     /// Stores the first `count` elements.
     ///
     /// # Safety

@@ -98,7 +98,9 @@ impl Isa for V3 {
         #[target_feature(enable = "avx")]
         fn hide(mut a: __m256i) -> __m256i {
             // SAFETY: there is no instruction.
-            unsafe { asm!("/* {} */", inout(ymm_reg) a, options(pure, nomem, nostack, preserves_flags)) };
+            unsafe {
+                asm!("/* {} */", inout(ymm_reg) a, options(pure, nomem, nostack, preserves_flags))
+            };
             a
         }
         // SAFETY: invariant 8.

@@ -99,7 +99,9 @@ impl Isa for V4 {
         #[target_feature(enable = "avx512f")]
         fn hide(mut a: __m512i) -> __m512i {
             // SAFETY: there is no instruction.
-            unsafe { asm!("/* {} */", inout(zmm_reg) a, options(pure, nomem, nostack, preserves_flags)) };
+            unsafe {
+                asm!("/* {} */", inout(zmm_reg) a, options(pure, nomem, nostack, preserves_flags))
+            };
             a
         }
         // SAFETY: invariant 8.
@@ -117,6 +119,37 @@ impl Isa for V4 {
                 4 => _mm512_maskz_loadu_epi32(mask as _, from.cast()),
                 _ => _mm512_maskz_loadu_epi64(mask as _, from.cast()),
             }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_beside<T: Element>(
+        self,
+        centre: *const T,
+        offset: isize,
+        reach: usize,
+    ) -> Option<__m512i> {
+        // The piece beyond the register is as wide as one broadcasting load can be without reading
+        // what was not asked for, so all offsets on a side share it.
+        let bytes = 1 << (reach * size_of::<T>()).checked_ilog2()?.min(5);
+        let words = offset * size_of::<T>() as isize / 4;
+        if words == 0 || 4 * words.unsigned_abs() > bytes {
+            return None;
+        }
+        // SAFETY: invariant 8 and the caller's promise.
+        unsafe {
+            let middle = centre.cast::<__m512i>().read_unaligned();
+            let beyond = if offset < 0 { centre.byte_sub(bytes) } else { centre.byte_add(64) };
+            let piece = self.opaque(match bytes {
+                4 => _mm512_set1_epi32(beyond.cast::<i32>().read_unaligned()),
+                8 => _mm512_set1_epi64(beyond.cast::<i64>().read_unaligned()),
+                16 => _mm512_broadcast_i32x4(_mm_loadu_si128(beyond.cast())),
+                _ => _mm512_broadcast_i64x4(_mm256_loadu_si256(beyond.cast())),
+            });
+            let (low, high) = if offset < 0 { (piece, middle) } else { (middle, piece) };
+            let lanes = cast([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
+            let picks = self.add::<i32>(lanes, _mm512_set1_epi32(words.rem_euclid(16) as i32));
+            Some(_mm512_permutex2var_epi32(low, picks, high))
         }
     }
 

@@ -1,0 +1,16 @@
+use stencil_runtime::prelude::*;
+
+#[stencil(fastmath, axes(x, x))]
+fn misspelt(out: &mut Field<f64, 1>) {
+    out = 1.0;
+}
+
+#[stencil(axes(z, y, x))]
+fn too_many_axes(out: &mut Field<f64, 2>) {
+    out = 1.0;
+}
+
+#[stencil]
+struct NoFunction;
+
+fn main() {}

@@ -1,0 +1,14 @@
+//! Behaviour, checked from outside the library against plain loops.
+
+mod boundaries;
+mod coverage;
+mod description;
+mod errors;
+mod fields;
+mod known_faults;
+mod language;
+mod numbers;
+mod settings;
+mod strict;
+mod threads;
+mod time;

@@ -1,0 +1,179 @@
+//! Each operator, cast and method gives what Rust gives, on awkward values.
+
+use ndarray::Array1;
+use stencil_runtime::prelude::*;
+
+use crate::settings::{assert_same, everywhere};
+
+const FLOATS: [f64; 25] = [
+    0.0,
+    -0.0,
+    1.0,
+    -1.0,
+    0.5,
+    -0.5,
+    1.5,
+    2.5,
+    -2.5,
+    0.1,
+    3.75,
+    -129.9,
+    255.5,
+    65535.9,
+    2147483647.5,
+    -2147483649.0,
+    4294967296.0,
+    1e19,
+    -1e300,
+    1e-40,
+    5e-324,
+    f64::INFINITY,
+    f64::NEG_INFINITY,
+    f64::NAN,
+    16777217.0,
+];
+const INTEGERS: [i64; 21] = [
+    0,
+    1,
+    -1,
+    2,
+    3,
+    -7,
+    8,
+    33,
+    64,
+    100,
+    127,
+    -128,
+    255,
+    32767,
+    -32768,
+    65535,
+    2147483647,
+    -2147483648,
+    16777217,
+    i64::MAX,
+    i64::MIN,
+];
+
+/// Runs each expression as a kernel and as plain Rust, on all pairs of the samples.
+macro_rules! compare {
+    ($samples:expr, $ty:ty, |$a:ident, $b:ident| $($out:ty => [$($kernel:expr $(=> $plain:expr)?),* $(,)?]),* $(,)?) => {{
+        let samples = $samples;
+        let count = samples.len();
+        let [first, second] = [count, 1].map(|period| Array1::from_shape_fn(count * count, |at| samples[at / period % count]));
+        $($({
+            #[stencil]
+            fn kernel($a: &Field<$ty, 1>, $b: &Field<$ty, 1>, out: &mut Field<$out, 1>) {
+                out = $kernel;
+            }
+            #[allow(unused_variables, clippy::all)]
+            let plain = |(&$a, &$b): (&$ty, &$ty)| -> $out { compare!(@first $($plain,)? $kernel) };
+            let expected: Array1<$out> = first.iter().zip(&second).map(plain).collect();
+            everywhere(|machine| {
+                let mut out = Array1::default(expected.len());
+                kernel::call(&first, &second, &mut out).machine(machine).run().unwrap();
+                assert_same(&out, &expected, (stringify!($ty, $kernel), machine));
+            });
+        })*)*
+    }};
+    (@first $chosen:expr $(, $other:expr)?) => { $chosen };
+}
+
+macro_rules! floats {
+    ($($name:ident: $ty:ident;)*) => {$(
+        #[test]
+        fn $name() {
+            compare!(FLOATS.map(|value| value as $ty), $ty, |a, b|
+                $ty => [
+                    (a + b) * a - b / a, -a % b, a.abs().sqrt().copysign(b), a.min(b) + 0.0, $ty::max(a, b) + 0.0,
+                    a.clamp(-1.0, 2.5), a.signum(), a.floor() - b.ceil(), a.round() * b.trunc(), a.round_ties_even() + b.fract(),
+                    a.mul_add(b, a), a.rem_euclid(b) + a.div_euclid(b), a.powi(5) - b.powi(-2) * a.powi(0),
+                    a.powi((b as i32) % 9), a.recip().to_degrees(), a.exp() + b.ln(), a.sin_cos().1 * b.tanh(),
+                    a.powf(b), a.atan2(b) + a.hypot(b), a.midpoint(b).next_up(), $ty::from_bits(a.to_bits() >> 1 & 0x0fff_ffff),
+                ],
+                u8 => [
+                    (a < b) as u8 + 2 * (a <= b) as u8 + 4 * (a == b) as u8 + 8 * (a != b) as u8 + 16 * (a > b) as u8 + 32 * (a >= b) as u8,
+                    u8::from(a.is_nan()) | u8::from(a.is_finite()) << 1 | u8::from(a.is_infinite()) << 2 | u8::from(a.is_normal()) << 3
+                        | u8::from(a.is_subnormal()) << 4 | u8::from(a.is_sign_negative()) << 5,
+                    a as u8,
+                ],
+                i16 => [a as i16], u16 => [a as u16], i32 => [a as i32], u32 => [a as u32], i64 => [a as i64, a as u64 as i64],
+                f32 => [a as f32], f64 => [a as f64], bool => [a < b || b.is_sign_positive() && !(a > 1.0)],
+            );
+        }
+    )*};
+}
+
+floats! {
+    single: f32;
+    double: f64;
+}
+
+macro_rules! integers {
+    ($($name:ident: $ty:ty;)*) => {$(
+        #[test]
+        fn $name() {
+            compare!(INTEGERS.map(|value| value as $ty), $ty, |a, b|
+                $ty => [
+                    a * b + a - b => a.wrapping_mul(b).wrapping_add(a).wrapping_sub(b),
+                    if b == 0 { a } else { (a / b) ^ (a % b) } => if b == 0 { a } else { a.wrapping_div(b) ^ a.wrapping_rem(b) },
+                    (a << b) | (a >> (b as u8)) => a.wrapping_shl(b as u32) | a.wrapping_shr(b as u32),
+                    (!a & b) >> 3 | a / 9, a.min(b) ^ a.max(b).clamp(3, 100), a.saturating_add(b) ^ a.saturating_sub(b),
+                    a.pow(3) ^ a.wrapping_pow(b as u32 % 4) => a.wrapping_pow(3) ^ a.wrapping_pow(b as u32 % 4),
+                    a.abs_diff(b) as $ty ^ a.rotate_left(b.count_ones()),
+                ],
+                u8 => [(a < b) as u8 + 2 * (a <= b) as u8 + 4 * (a == b) as u8, a as u8],
+                i16 => [a as i16], u32 => [a as u32 ^ b.leading_zeros()], i64 => [a as i64], f32 => [a as f32], f64 => [a as f64],
+            );
+        }
+    )*};
+}
+
+integers! {
+    bytes: u8;
+    shorts: i16;
+    unsigned_shorts: u16;
+    words: i32;
+    unsigned_words: u32;
+    longs: i64;
+}
+
+#[test]
+fn signs() {
+    compare!(INTEGERS.map(|value| value as i16), i16, |a, b|
+        i16 => [-a ^ b.abs() => a.wrapping_neg() ^ b.wrapping_abs(), a.signum() + b.saturating_abs() / 2],
+        u16 => [a.unsigned_abs()],
+        bool => [a.is_negative() == b.is_positive()],
+    );
+}
+
+#[test]
+fn truth() {
+    compare!([false, true, true, false, true, false, false, true, true], bool, |a, b|
+        bool => [a & b | !a ^ b, a < b, a >= b, a != b, if a { b } else { !b }],
+        f64 => [if a && !b { 1.5 } else { f64::from(b) }],
+        i16 => [a as i16 - b as i16],
+    );
+}
+
+#[stencil(fast_math)]
+fn loose<T: Real>(a: &Field<T, 1>, n: &mut Field<i32, 1>, out: &mut Field<T, 1>, by: T) {
+    out = (a * a - 1.0) / by + (2.0 - a * 3.0) + a * 0.5;
+    n = (7 - n * n) / 2 + n * 3;
+}
+
+#[test]
+fn fast_math_stays_close_and_leaves_integers_exact() {
+    let a = Array1::linspace(-3.0_f64, 3.0, 77);
+    everywhere(|machine| {
+        let (mut n, mut out) = (Array1::from_iter(0..77), Array1::zeros(77));
+        loose::call(&a, &mut n, &mut out, 7.0).machine(machine).run().unwrap();
+        assert!(
+            out.iter()
+                .zip(&a)
+                .all(|(out, a)| (out - ((a * a - 1.0) / 7.0 + 2.0 - 2.5 * a)).abs() < 1e-14)
+        );
+        assert!(n.iter().copied().eq((0..77).map(|n| (7 - n * n) / 2 + n * 3)));
+    });
+}
