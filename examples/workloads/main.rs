@@ -74,70 +74,61 @@ fn main() -> Result<()> {
 }
 
 fn heat2d(arguments: &Arguments) -> Result<Report> {
-    let grid = arguments.grid()?.halo(exact::heat2d::HALO);
-    measure(
-        || warm_body(&grid),
-        |u| match arguments.fast_math {
-            false => exact::heat2d::call(u).steps(arguments.steps).run(),
-            true => fast::heat2d::call(u).steps(arguments.steps).run(),
-        },
-    )
+    measure(bordered(arguments.grid()?)?, warm, |u| match arguments.fast_math {
+        false => exact::heat2d::call(u).steps(arguments.steps).run(),
+        true => fast::heat2d::call(u).steps(arguments.steps).run(),
+    })
 }
 
 fn heat3d(arguments: &Arguments) -> Result<Report> {
-    let grid = arguments.grid()?.halo(exact::heat3d::HALO);
-    measure(
-        || warm_body(&grid),
-        |u| match arguments.fast_math {
-            false => exact::heat3d::call(u).steps(arguments.steps).run(),
-            true => fast::heat3d::call(u).steps(arguments.steps).run(),
-        },
-    )
+    measure(bordered(arguments.grid()?)?, warm, |u| match arguments.fast_math {
+        false => exact::heat3d::call(u).steps(arguments.steps).run(),
+        true => fast::heat3d::call(u).steps(arguments.steps).run(),
+    })
 }
 
 fn wave3d(arguments: &Arguments) -> Result<Report> {
     let grid = arguments.grid()?;
-    let at = |index: [usize; 3]| index.map(|i| i + 4);
-    let courant = Field::from_fn(&grid, |index| (0.04 + 0.08 * pattern(at(index), 1)) as f32)?;
-    let start = || {
-        TimeField::from_fn(&grid.halo(exact::wave3d::HALO), 2, |index| {
-            (pattern(at(index), 0) - 0.5) as f32
-        })
-    };
-    measure(start, |u| match arguments.fast_math {
+    let sample = |index: [usize; 3], seed| pattern(index.map(|i| i + 4), seed);
+    let courant = Field::from_fn(&grid, |index| (0.04 + 0.08 * sample(index, 1)) as f32)?;
+    let u = TimeField::zeros(&grid.halo(exact::wave3d::HALO), 2)?;
+    let start = |index| sample(index, 0) - 0.5;
+    measure(u, start, |u| match arguments.fast_math {
         false => exact::wave3d::call(u, &courant).steps(arguments.steps).run(),
         true => fast::wave3d::call(u, &courant).steps(arguments.steps).run(),
     })
 }
 
-/// The start of both heat workloads: the interior is warmer by 1 than its fixed halo.
-fn warm_body<T: Real, const N: usize>(grid: &Grid<N>) -> Result<TimeField<T, N>, Error> {
-    let mut u =
-        TimeField::from_fn(grid, 1, |index| T::from_f64(pattern(index.map(|i| i + 1), 0) + 1.0))?;
+/// Both heat workloads have the pattern in a fixed halo, around an interior that is `warm`.
+fn bordered<T: Real, const N: usize>(grid: Grid<N>) -> Result<TimeField<T, N>, Error> {
+    let mut u = TimeField::zeros(&grid.halo(1), 1)?;
     u.now_mut().set_halo(|index| T::from_f64(pattern(index.map(|i| (i + 1) as usize), 0)));
     Ok(u)
 }
 
-/// Every run starts from the same values, in the same storage.
+fn warm<const N: usize>(index: [usize; N]) -> f64 {
+    pattern(index.map(|i| i + 1), 0) + 1.0
+}
+
+/// Every run starts with `start` in all levels.
 fn measure<T: Real + Into<f64>, const N: usize>(
-    start: impl Fn() -> Result<TimeField<T, N>, Error>,
+    mut u: TimeField<T, N>,
+    start: impl Fn([usize; N]) -> f64,
     run: impl Fn(&mut TimeField<T, N>) -> Result<(), Error>,
 ) -> Result<Report>
 where
     Dim<[usize; N]>: Dimension,
 {
-    let mut u = start()?;
-    let first = u.now().clone();
-    run(&mut u)?;
-    let mut best = f64::INFINITY;
-    for _ in 0..TIMED_RUNS {
+    let mut seconds = Vec::new();
+    for _ in 0..=TIMED_RUNS {
         for age in 0..u.levels() {
-            u.level_mut(age).view_mut().assign(&first.view());
+            u.level_mut(age).set_interior(|index| T::from_f64(start(index)));
         }
         let clock = Instant::now();
         run(&mut u)?;
-        best = best.min(clock.elapsed().as_secs_f64());
+        seconds.push(clock.elapsed().as_secs_f64());
     }
+    let best = seconds[1..].iter().copied().fold(f64::INFINITY, f64::min);
     Ok((best, checksum(u.now().view().iter().map(|&value| value.into()))))
 }
 

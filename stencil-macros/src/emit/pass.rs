@@ -37,7 +37,7 @@ pub fn code(compiled: &Compiled, runtime: &TokenStream) -> TokenStream {
         .iter()
         .enumerate()
         .map(|(output, (field, ty))| quote!(__at.store::<#ty>(#field, __values[#output]);));
-    let aligned = outputs[0].0;
+    let (aligned, cycles) = (outputs[0].0, crate::schedule::cycles(kernel));
     let elements = uses
         .iter()
         .map(|field| {
@@ -64,6 +64,7 @@ pub fn code(compiled: &Compiled, runtime: &TokenStream) -> TokenStream {
         unsafe impl<#(#parameters: #runtime::Element),*> __stencil::Pass<#fields, #uniforms, #outputs> for __Pass<#(#parameters),*> {
             const LANE: usize = __stencil::widest(&[#(::core::mem::size_of::<#sizes>()),*]);
             const BLOCK: [usize; 2] = [#(#block),*];
+            const CYCLES: usize = #cycles;
             const SIZES: [usize; #fields] = [#(::core::mem::size_of::<#elements>()),*];
             const ALIGNED: usize = #aligned;
             const DEFERRED: &'static [usize] = &[#(#deferred),*];

@@ -39,7 +39,8 @@ impl Expander<'_> {
                 (operand, axis..axis + 1)
             }
             _ if name == "laplace" => {
-                return self.fail(error_at(call, "expected one argument, as in `laplace::<2>(&u)`"));
+                return self
+                    .fail(error_at(call, "expected one argument, as in `laplace::<2>(&u)`"));
             }
             _ => {
                 return self.fail(error_at(

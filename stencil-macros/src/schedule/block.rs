@@ -3,9 +3,9 @@
 use crate::analysis::FieldUse;
 use crate::ir::Kernel;
 
-/// Above these numbers of nodes, four and two copies of a kernel outgrow the registers.
-const SMALL: usize = 80;
-const MEDIUM: usize = 160;
+/// Above these numbers of cycles, four and then two copies of a kernel gain too little for their size.
+const SMALL: usize = 48;
+const MEDIUM: usize = 96;
 
 const PLANES: usize = 1;
 const ROWS: usize = 2;
@@ -20,7 +20,7 @@ pub fn block(kernel: &Kernel, uses: &[FieldUse]) -> [usize; 2] {
             })
         })
     };
-    let copies = match kernel.graph.len() {
+    let copies = match super::cycles(kernel) {
         ..=SMALL => 4,
         ..=MEDIUM => 2,
         _ => 1,

@@ -52,13 +52,9 @@ impl<'a> Batch<'a> {
                 None,
                 &mut uniforms[step * width..][..width],
             ));
-            streams.extend(
-                launch
-                    .info
-                    .fields
-                    .iter()
-                    .map(|field| walk::stream(walk, launch.buffer(field, step))),
-            );
+            for field in launch.info.fields {
+                streams.push(walk::stream(walk, launch.buffer(field, step)));
+            }
         }
         let code = code.expect("a batch has a step");
         let deferred = vec![OnceLock::new(); if code.defers { width * steps } else { 0 }];

@@ -9,7 +9,7 @@ use super::{team, walk};
 use crate::bounds::{Bounds, LAST, RANK};
 use crate::error::Error;
 use crate::field::LINE;
-use crate::kernel::{Access, Tile, UniformCode, Walk};
+use crate::kernel::{Tile, UniformCode, Walk};
 use crate::program::{Launch, Tiling, Work};
 use crate::simd::Available;
 
@@ -77,11 +77,18 @@ impl<'a> Executor<'a> {
     }
 
     fn run(mut self, bounds: Bounds, steps: usize, machine: &Machine) {
-        let work = self.work(bounds, steps);
-        let tiling = work.plan(&machine.costs, rayon::current_num_threads);
-        // Streaming saves reading what is about to be overwritten, unless that is in cache anyway.
-        self.streaming =
-            tiling.depth == 1 && work.footprint() > machine.costs.shared && self.only_overwrites();
+        let Self { batch, isa, .. } = self;
+        let cycles = batch.code.cycles as f64 * batch.code.lane as f64 / isa.width() as f64;
+        let mut tiling = Tiling::whole(bounds);
+        // Planning would take longer than such a call.
+        if cycles * bounds.volume() as f64 * steps as f64 > (machine.costs.wake / 2) as f64 {
+            let work = self.work(bounds, steps, cycles);
+            tiling = work.plan(&machine.costs, rayon::current_num_threads);
+            // Streaming saves reading what is about to be overwritten, unless that is in cache anyway.
+            self.streaming = tiling.depth == 1
+                && work.footprint() > machine.costs.shared
+                && self.only_overwrites();
+        }
         if tiling.is_whole() {
             (0..steps)
                 .take_while(|&step| !self.batch.failed_before(step))
@@ -103,8 +110,8 @@ impl<'a> Executor<'a> {
         origins().all(|(access, origin)| !access.writes() || !is_read(origin))
     }
 
-    fn work(&self, bounds: Bounds, steps: usize) -> Work {
-        let Self { launch, walk, batch, isa, .. } = self;
+    fn work(&self, bounds: Bounds, steps: usize, cycles: f64) -> Work {
+        let Self { launch, walk, batch, .. } = self;
         let code = &batch.code;
         let (dependence, reach) = (launch.dependence(), launch.radius(|_| true));
         // Tiles can meet across the seam of a periodic axis only if the call covers all of it.
@@ -115,15 +122,8 @@ impl<'a> Executor<'a> {
         };
         let tileable =
             launch.coverage.is_dense() && !(0..RANK).any(is_open_ring) && launch.has_one_shape();
-        let accesses: usize = launch
-            .info
-            .fields
-            .iter()
-            .map(|field| field.points.len() + usize::from(field.access != Access::Read))
-            .sum();
         let mut grain = if walk.dense { code.block } else { [1; RANK] };
         grain[LAST] = LINE / code.lane;
-        let per_vector = launch.info.operations.max(accesses) as f64 * 0.75;
         Work {
             bounds,
             steps,
@@ -132,7 +132,7 @@ impl<'a> Executor<'a> {
             dependence: walk.axes.map(|axis| dependence[axis]),
             periodic: walk.axes.map(|axis| launch.periodic[axis]),
             bytes: launch.bytes_per_point(),
-            cycles: per_vector * (code.lane as f64 / isa.width() as f64),
+            cycles,
             grain,
         }
     }

@@ -11,6 +11,11 @@ use crate::field::{Image, Images, LINE, Map, View};
 use crate::kernel::{Access, Code, Stream, Tile, Walk};
 use crate::program::{Launch, for_each_index};
 
+/// A staged box takes at most this fraction of the cache, so that its copies fit there too.
+const STAGED_SHARE: usize = 4;
+/// Up to this many bytes, copying a whole row is cheaper than treating its ends apart.
+const SHORT_ROW: usize = 8 * LINE;
+
 thread_local! {
     static SCRATCH: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
 }
@@ -22,7 +27,7 @@ pub(super) struct Staging<'a> {
     strided: SmallVec<[usize; 4]>,
     /// The counts at which no field reads beyond its array.
     inland: Bounds,
-    /// The most points to stage at once.
+    /// The points that fit in the second-level cache.
     capacity: usize,
 }
 
@@ -39,10 +44,10 @@ impl<'a> Staging<'a> {
             let size = launch.buffer(&fields[index], 0).view.kind.size();
             streams[index].advances[LAST] != size as isize && fields[index].access != Access::Unused
         };
-        let strided: SmallVec<_> = (0..fields.len()).filter(is_strided).collect();
-        if strided.is_empty() && launch.supplied.is_empty() {
+        if launch.supplied.is_empty() && !(0..fields.len()).any(|index| is_strided(&index)) {
             return None;
         }
+        let strided = (0..fields.len()).filter(is_strided).collect();
         let mut inland = Bounds { start: [0; RANK], end: [isize::MAX; RANK] };
         for field in launch.supplied.iter().map(|&(index, _)| &fields[index]) {
             let (shape, extent) = (launch.buffer(field, 0).shape, padded(field.extent, [0; 2]));
@@ -60,7 +65,7 @@ impl<'a> Staging<'a> {
             walk,
             strided,
             inland,
-            capacity: (cache / 8 / launch.bytes_per_point()).max(1),
+            capacity: (cache / launch.bytes_per_point()).max(STAGED_SHARE),
         })
     }
 
@@ -70,23 +75,21 @@ impl<'a> Staging<'a> {
         let bounds = tile.bounds;
         let inland = bounds.intersection(&self.inland);
         let part = |bounds| Tile { bounds, ..tile };
+        let has_coast_only = self.strided.is_empty()
+            && !inland.is_empty()
+            && bounds.len(LAST) * code.lane > SHORT_ROW;
         // SAFETY: the caller's promise covers each part. Streams are used in place only if they are
         // contiguous, and only inland.
         unsafe {
             if inland == bounds && self.strided.is_empty() {
                 (code.run)(&tile);
-            } else if bounds.volume() > self.capacity {
-                for half in halves(&bounds, code) {
-                    self.run(code, step, part(half));
-                }
-            } else if self.strided.is_empty()
-                && !inland.is_empty()
-                && bounds.len(LAST) * code.lane > 8 * LINE
-            {
+            } else if has_coast_only && bounds.volume() <= self.capacity {
                 (code.run)(&part(inland));
-                bounds.for_each_outside(&inland, |coast| self.run_staged(code, step, part(coast)));
-            } else {
+                bounds.for_each_outside(&inland, |coast| self.run(code, step, part(coast)));
+            } else if bounds.volume() <= self.capacity / STAGED_SHARE {
                 self.run_staged(code, step, tile);
+            } else {
+                halves(&bounds, code).into_iter().for_each(|half| self.run(code, step, part(half)));
             }
         }
     }
@@ -223,7 +226,11 @@ impl<'a> Stage<'a> {
         let mut bytes = source.kind.size();
         for axis in walk.axes.into_iter().rev() {
             copy.strides[axis] = bytes as isize;
-            bytes *= shape[axis];
+            bytes = if bytes * shape[axis] < LINE {
+                bytes * shape[axis]
+            } else {
+                (bytes * shape[axis]).next_multiple_of(LINE)
+            };
         }
         let least_offset = extent.map(|[least, _]| least);
         Self {

@@ -45,9 +45,9 @@ impl<T: Element, const N: usize> Field<T, N> {
     ///
     /// # Errors
     /// [`Error::Allocation`] if there is not enough memory.
-    pub fn from_fn(grid: &Grid<N>, mut value: impl FnMut([usize; N]) -> T) -> Result<Self, Error> {
+    pub fn from_fn(grid: &Grid<N>, value: impl FnMut([usize; N]) -> T) -> Result<Self, Error> {
         let mut field = Self::zeros(grid)?;
-        field.fill(field.raw.interior(), |index| value(index.map(|i| i as usize)));
+        field.set_interior(value);
         Ok(field)
     }
 
@@ -76,6 +76,11 @@ impl<T: Element, const N: usize> Field<T, N> {
     pub fn with_boundary_at(mut self, axis: usize, side: Side, boundary: Boundary<T>) -> Self {
         self.raw.set_boundary(Some((axis, side)), boundary.erased());
         self
+    }
+
+    /// Sets each interior cell to `value(index)`, called in row-major order.
+    pub fn set_interior(&mut self, mut value: impl FnMut([usize; N]) -> T) {
+        self.fill(self.raw.interior(), |index| value(index.map(|i| i as usize)));
     }
 
     /// Sets each `Fixed` halo cell to `value(index)`, where the low halo has negative indices.

@@ -106,8 +106,13 @@ impl View {
         order[inner..].rotate_left(1);
         let reorder = |view: &Self| Self { strides: order.map(|axis| view.strides[axis]), ..*view };
         let (to, from, shape) = (reorder(self), reorder(source), order.map(|axis| shape[axis]));
+        let size = self.kind.size();
         // SAFETY: the caller's promise, and invariant 2.
         unsafe {
+            if map == Map::SAME && [to.strides[LAST], from.strides[LAST]] == [size as isize; 2] {
+                let bytes = shape[LAST] * size;
+                return for_each_row(&to, &from, shape, |to, from| to.copy_from(from, bytes));
+            }
             with_kind!(self.kind, T => if map == Map::SAME {
                 copy::<T>(&to, &from, shape, |value| value)
             } else {
@@ -120,31 +125,25 @@ impl View {
 /// # Safety
 /// As for [`View::fill_from`], with `T` as the kind.
 unsafe fn copy<T: Element>(to: &View, from: &View, shape: [usize; RANK], map: impl Fn(T) -> T) {
-    let [blocks, planes, rows, cells] = shape.map(|len| len as isize);
-    let size = size_of::<T>() as isize;
-    let row = |to: *mut u8, to_stride: isize, from: *mut u8, from_stride: isize| {
-        for cell in 0..cells {
+    let (to_stride, from_stride) = (to.strides[LAST], from.strides[LAST]);
+    for_each_row(to, from, shape, |to, from| {
+        for cell in 0..shape[LAST] as isize {
             // SAFETY: the caller's promise.
             unsafe {
                 let value = from.offset(cell * from_stride).cast::<T>().read();
                 to.offset(cell * to_stride).cast::<T>().write(map(value));
             }
         }
-    };
+    });
+}
+
+#[inline(always)]
+fn for_each_row(to: &View, from: &View, shape: [usize; RANK], visit: impl Fn(*mut u8, *mut u8)) {
+    let [blocks, planes, rows, _] = shape.map(|len| len as isize);
     for block in 0..blocks {
         for plane in 0..planes {
             for index in (0..rows).map(|row| [block, plane, row, 0]) {
-                // Constant strides let the common case vectorise.
-                if to.strides[LAST] == size && from.strides[LAST] == size {
-                    row(to.address(index), size, from.address(index), size);
-                } else {
-                    row(
-                        to.address(index),
-                        to.strides[LAST],
-                        from.address(index),
-                        from.strides[LAST],
-                    );
-                }
+                visit(to.address(index), from.address(index));
             }
         }
     }

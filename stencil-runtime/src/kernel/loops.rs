@@ -16,6 +16,8 @@ pub unsafe trait Pass<const FIELDS: usize, const UNIFORMS: usize, const OUTPUTS:
     const LANE: usize;
     /// How many planes and rows to compute at once: at most four in all.
     const BLOCK: [usize; 2];
+    /// A rough count of the cycles that a vector takes.
+    const CYCLES: usize;
     /// Bytes in an element of each field.
     const SIZES: [usize; FIELDS];
     /// The field whose stores should be aligned.
@@ -47,6 +49,7 @@ pub struct Code {
     pub(crate) run: unsafe fn(&Tile<'_>),
     pub(crate) lane: usize,
     pub(crate) block: [usize; RANK],
+    pub(crate) cycles: usize,
     pub(crate) defers: bool,
 }
 
@@ -59,6 +62,7 @@ impl Code {
             run: run::<P, F, U, O>,
             lane: P::LANE,
             block: [1, P::BLOCK[0], P::BLOCK[1], 1],
+            cycles: P::CYCLES,
             defers: !P::DEFERRED.is_empty(),
         }
     }

@@ -79,7 +79,8 @@ impl<'a> Launch<'a> {
             launch.check_argument(field, output, cover.over.is_some())?;
         }
         for (index, field) in info.fields.iter().enumerate() {
-            if field.access != Access::Unused && !launch.coverage.is_empty() {
+            let may_overhang = field.needs_halo() || cover.over.is_some();
+            if may_overhang && field.access != Access::Unused && !launch.coverage.is_empty() {
                 launch.check_reach(index, boundary)?;
             }
         }

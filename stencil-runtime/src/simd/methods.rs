@@ -2,7 +2,7 @@
 
 use super::isa::Isa;
 use super::lanes::Lanes;
-use crate::element::{Element, Kind};
+use crate::element::{Element, Kind, Primitive};
 
 /// Defines operations by what they do to one lane of each of the listed types.
 macro_rules! lane_by_lane {
@@ -95,8 +95,8 @@ pub trait Methods: Lanes {
 
     lane_by_lane! {
         [I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64]
-        integer_div(a, b) => if b == 0 { 0 } else { a.wrapping_div(b) };
-        integer_rem(a, b) => if b == 0 { 0 } else { a.wrapping_rem(b) };
+        scalar_div(a, b) => if b == 0 { 0 } else { a.wrapping_div(b) };
+        scalar_rem(a, b) => if b == 0 { 0 } else { a.wrapping_rem(b) };
         integer_div_euclid(a, b) => if b == 0 { 0 } else { a.wrapping_div_euclid(b) };
         integer_rem_euclid(a, b) => if b == 0 { 0 } else { a.wrapping_rem_euclid(b) };
         integer_midpoint(a, b) => a.midpoint(b);
@@ -140,6 +140,29 @@ pub trait Methods: Lanes {
     inlined! {
         fn float_div<T: Element>(self, a: Self::Reg, b: Self::Reg) -> Self::Reg {
             self.isa().div::<T>(a, b)
+        }
+
+        /// Through floats with twice the bits, which is exact, because they divide in vectors.
+        fn integer_div<T: Element>(self, a: Self::Reg, b: Self::Reg) -> Self::Reg {
+            if const { size_of::<T>() == 8 } {
+                return self.scalar_div::<T>(a, b);
+            }
+            let b = self.select::<T>(self.bad_divisor::<T>(a, b), self.integer::<T>(1), b);
+            // SAFETY: no divisor is zero, so each quotient is finite and fits the wider integer.
+            self.each::<T>(#[inline(always)] |lane| unsafe {
+                let (a, b) = (Self::lane::<T>(&a, lane), Self::lane::<T>(&b, lane));
+                match size_of::<T>() {
+                    4 => (a.convert::<f64>() / b.convert::<f64>()).to_int_unchecked::<i64>().convert(),
+                    _ => (a.convert::<f32>() / b.convert::<f32>()).to_int_unchecked::<i32>().convert(),
+                }
+            })
+        }
+
+        fn integer_rem<T: Element>(self, a: Self::Reg, b: Self::Reg) -> Self::Reg {
+            if const { size_of::<T>() == 8 } {
+                return self.scalar_rem::<T>(a, b);
+            }
+            self.sub::<T>(a, self.mul::<T>(self.integer_div::<T>(a, b), b))
         }
 
         fn recip<T: Element>(self, a: Self::Reg) -> Self::Reg {
