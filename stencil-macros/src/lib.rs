@@ -8,6 +8,10 @@ mod schedule;
 mod syntax;
 
 use proc_macro::TokenStream;
+use syn::visit_mut::VisitMut;
+use syn::{Item, ItemFn};
+
+use syntax::{Errors, Helper, Imports, Options, Request, Signature, error_at};
 
 /// Compiles a function that says what happens at one point into loops over a whole grid.
 ///
@@ -37,26 +41,78 @@ use proc_macro::TokenStream;
 /// | `blur::HALO` | the halo that is enough for every argument, as `[axis][low, high]` |
 /// | `blur::INFO` | a `KernelInfo`: how each field is used |
 ///
-/// The options are `axes(..)`, which names the axes, and `fast_math`, which gives up the bits of the
-/// plain loop for speed. The repository's `docs/language.md` has the whole language.
+/// | Option | Effect |
+/// |---|---|
+/// | `axes(y, x)` | names the axes |
+/// | `fast_math` | gives up the bits of the plain loop for speed |
+/// | `helper` | marks a function, constant or type alias that kernels may use |
+/// | `uses(slope, lattice::E)` | lists the helpers that this item uses |
+/// | `plain(libm::erf)` | lists ordinary functions to call a point at a time |
+/// | `ORDER in [2, 4]` | compiles a version for each value of a `const` parameter |
+///
+/// The repository's `docs/language.md` has the whole language.
 #[proc_macro_attribute]
 pub fn stencil(options: TokenStream, item: TokenStream) -> TokenStream {
-    let function = match syn::parse::<syn::ItemFn>(item.clone()) {
-        Ok(function) => function,
-        Err(error) => return syntax::not_a_function(options.into(), item.into(), error).into(),
+    let item = syn::parse_macro_input!(item as Item);
+    compile(Request { options: options.into(), item, helpers: Vec::new() }).into()
+}
+
+/// Goes on with an item after one of its helpers has added itself.
+#[doc(hidden)]
+#[proc_macro]
+pub fn resume(request: TokenStream) -> TokenStream {
+    compile(syn::parse_macro_input!(request as Request)).into()
+}
+
+fn compile(request: Request) -> proc_macro2::TokenStream {
+    let mut errors = Errors::default();
+    let options = Options::parse(request.options.clone(), &mut errors);
+    if let Some(missing) = options.uses.get(request.helpers.len()) {
+        return emit::collect(&request, missing);
+    }
+    match request.item {
+        item if options.helper => helper(&item, options, request.helpers, errors),
+        Item::Fn(function) => kernel(function, options, request.helpers, errors),
+        item => {
+            errors.push(error_at(
+                &item,
+                "a kernel is a function; a constant or an alias needs `#[stencil(helper)]`",
+            ));
+            quote::quote!(#errors #item)
+        }
+    }
+}
+
+fn helper(
+    original: &Item,
+    mut options: Options,
+    helpers: Vec<Helper>,
+    mut errors: Errors,
+) -> proc_macro2::TokenStream {
+    let item = syntax::portable(original, &mut options, &mut errors);
+    let imports = Imports::new(&options, helpers, &mut errors);
+    emit::helper(original, &Helper { item, imports }, &errors)
+}
+
+fn kernel(
+    mut function: ItemFn,
+    options: Options,
+    helpers: Vec<Helper>,
+    mut errors: Errors,
+) -> proc_macro2::TokenStream {
+    syntax::Shorten(&options.uses).visit_block_mut(&mut function.block);
+    let imports = Imports::new(&options, helpers, &mut errors);
+    let Some(signature) = Signature::parse(options, &function, &mut errors) else {
+        return emit::stub(&function, errors);
     };
-    let mut errors = syntax::Errors::default();
-    let Some(signature) = syntax::Signature::parse(options.into(), &function, &mut errors) else {
-        return emit::stub(&function, errors).into();
+    let version = |constants: Vec<_>| {
+        let (kernel, uniform_code) =
+            expand::expand(&signature, &imports, &constants, &function.block, &mut errors);
+        let kernel = schedule::simplify(kernel, signature.options.fast_math);
+        let uses = analysis::field_uses(&signature, &kernel, &mut errors);
+        let block = schedule::block(&kernel, &uses);
+        emit::Compiled { signature: &signature, constants, kernel, uses, block, uniform_code }
     };
-    let (kernel, uniform_code) = expand::expand(&signature, &function.block, &mut errors);
-    let kernel = schedule::simplify(kernel, signature.options.fast_math);
-    let uses = analysis::field_uses(&signature, &kernel, &mut errors);
-    let block = schedule::block(&kernel, &uses);
-    emit::kernel(
-        &function,
-        &emit::Compiled { signature, kernel, uses, block, uniform_code },
-        errors,
-    )
-    .into()
+    let versions: Vec<_> = signature.versions().into_iter().map(version).collect();
+    emit::kernel(&function, &versions, errors)
 }

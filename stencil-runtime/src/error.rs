@@ -37,6 +37,9 @@ pub enum Fault {
     /// An integer square root or logarithm of a number that has none.
     #[error("integer root or logarithm outside its domain")]
     Domain,
+    /// An `assert!` in the kernel, with its condition or its message.
+    #[error("assertion failed: {0}")]
+    Assertion(&'static str),
 }
 
 /// Why a field could not be made, or a call could not run.

@@ -48,12 +48,16 @@ pub use {ndarray, rayon};
 /// What most programs need.
 pub mod prelude {
     #[doc(no_inline)]
-    pub use crate::{Boundary, Field, Grid, Real, Side, TimeField, ndarray, ndarray::s, stencil};
+    pub use crate::{
+        Boundary, Field, Grid, Real, Side, TimeField, ndarray, ndarray::Axis, ndarray::s, stencil,
+    };
 }
 
 /// For generated code and this project's tests. It changes without notice.
 #[doc(hidden)]
 pub mod __private {
+    pub use stencil_macros::resume;
+
     pub use crate::call::{Bound, Unbuilt};
     pub use crate::cpu::Machine;
     pub use crate::kernel::{

@@ -5,6 +5,7 @@ mod coverage;
 mod description;
 mod errors;
 mod fields;
+mod helpers;
 mod known_faults;
 mod language;
 mod numbers;

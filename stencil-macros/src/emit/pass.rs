@@ -13,7 +13,7 @@ use crate::expand::witness;
 use crate::ir::{Level, Literal, Node, NodeId, Op, RANK, TypeId};
 
 /// An expression for the kernel's `Code`, for the end of its uniform code.
-pub fn code(compiled: &Compiled, runtime: &TokenStream) -> TokenStream {
+pub fn code(compiled: &Compiled<'_>, runtime: &TokenStream) -> TokenStream {
     let Compiled { kernel, uses, block, .. } = compiled;
     let in_fields = uses
         .iter()
@@ -85,7 +85,7 @@ pub fn code(compiled: &Compiled, runtime: &TokenStream) -> TokenStream {
     }}
 }
 
-fn operation(compiled: &Compiled, node: &Node, runtime: &TokenStream) -> TokenStream {
+fn operation(compiled: &Compiled<'_>, node: &Node, runtime: &TokenStream) -> TokenStream {
     let ty = type_name(node.ty);
     let operands: Vec<Ident> = node.operands.iter().map(|&operand| value_name(operand)).collect();
     let operand_type = || type_name(compiled.kernel.graph[node.operands[0]].ty);
@@ -123,12 +123,34 @@ fn operation(compiled: &Compiled, node: &Node, runtime: &TokenStream) -> TokenSt
             let (fault, value, failed) = (format_ident!("{fault}"), &operands[0], &operands[1]);
             quote!({ __at.check(#failed, #runtime::Fault::#fault); #value })
         }
+        Op::Plain => {
+            let (reached, pointer, arguments) = (&operands[0], &operands[1], &operands[2..]);
+            let types: Vec<_> = node.operands[2..]
+                .iter()
+                .map(|&argument| type_name(compiled.kernel.graph[argument].ty))
+                .collect();
+            // The uniform code put a function of just these types in the slot.
+            quote!(__at.at_each::<#ty>(#reached, |__lane| {
+                let __address = __lanes.get::<usize>(#pointer, __lane);
+                let __function: fn(#(#types),*) -> #ty = ::core::mem::transmute(::core::ptr::with_exposed_provenance::<()>(__address));
+                __function(#(__lanes.get::<#types>(#arguments, __lane)),*)
+            }))
+        }
+        Op::Assert(text) => {
+            let text = &compiled.kernel.texts[text];
+            quote!(__at.check(#(#operands)*, #runtime::Fault::Assertion(#text)))
+        }
+        Op::Show(text) => {
+            let (text, rank) = (&compiled.kernel.texts[text], compiled.signature.rank);
+            let ty = type_name(compiled.kernel.graph[node.operands[1]].ty);
+            quote!(__at.show::<#ty>(#text, #rank, #(#operands),*))
+        }
         Op::Mark(_) => operands[0].to_token_stream(),
     }
 }
 
 /// A level's place in the description, and its declared type, whatever that was unified with.
-fn field(compiled: &Compiled, level: Level) -> (usize, Ident) {
+fn field(compiled: &Compiled<'_>, level: Level) -> (usize, Ident) {
     let place = compiled
         .uses
         .iter()

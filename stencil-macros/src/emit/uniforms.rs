@@ -2,29 +2,53 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{GenericParam, Generics, Ident};
+use syn::{GenericParam, Generics, Ident, Token};
 
-use super::{Compiled, pass};
+use super::{Compiled, by_version, pass};
 use crate::expand::{hoist, witness};
-use crate::syntax::{Errors, Parameter, identifiers};
+use crate::syntax::{Constant, Errors, Parameter, generic_name, identifiers};
 
 pub fn closure(
-    compiled: &Compiled,
+    versions: &[Compiled<'_>],
     generics: &Generics,
     errors: &Errors,
     runtime: &TokenStream,
 ) -> TokenStream {
-    let Compiled { signature, kernel, uniform_code, .. } = compiled;
+    let (hoist, body) =
+        (hoist(), by_version(versions, |version| body(version, generics, errors, runtime)));
+    let defers = versions.iter().any(|version| !version.kernel.deferred.is_empty());
+    let shared = versions[0]
+        .signature
+        .parameters
+        .iter()
+        .filter(|parameter| parameter.field.is_none() && defers);
+    let shared = shared.map(|Parameter { name, ty, .. }| {
+        quote_spanned!(Span::call_site().located_at(ty.span())=> __stencil::require_sync(&#name);)
+    });
+    quote!({
+        #(#shared)*
+        move |#hoist: &__stencil::Hoist<'_>| { #body }
+    })
+}
+
+fn body(
+    compiled: &Compiled<'_>,
+    generics: &Generics,
+    errors: &Errors,
+    runtime: &TokenStream,
+) -> TokenStream {
+    let Compiled { signature, constants, kernel, uniform_code, .. } = compiled;
     let (hoist, reals) = (hoist(), &signature.reals);
     let uniforms: Vec<&Parameter> =
         signature.parameters.iter().filter(|parameter| parameter.field.is_none()).collect();
 
-    // The `Real` parameters become aliases, so the function has only the others.
+    // The `Real` parameters become aliases and the listed ones constants, so the function has only the others.
+    let fixed: Vec<&Ident> =
+        reals.iter().chain(constants.iter().map(|constant| &constant.name)).collect();
     let mut others = generics.clone();
-    let is_real =
-        |param: &GenericParam| matches!(param, GenericParam::Type(ty) if reals.contains(&ty.ident));
-    others.params = generics.params.iter().filter(|param| !is_real(param)).cloned().collect();
+    others.params = without(generics, &fixed);
     let (where_clause, turbofish) = (&others.where_clause, turbofish(&others));
 
     let parameters =
@@ -35,8 +59,8 @@ pub fn closure(
         );
     let arguments = uniforms.iter().map(|Parameter { name, ty, .. }| {
         let value = quote_spanned!(Span::call_site().located_at(ty.span())=> ::core::clone::Clone::clone(&#name));
-        let is_generic = identifiers(ty.to_token_stream()).iter().any(|ident| reals.contains(ident));
-        // The branch that this is in has tested that each alias is the type that it hides.
+        let is_generic = identifiers(ty.to_token_stream()).iter().any(|ident| fixed.contains(&ident));
+        // The branch that this is in has tested that each alias and constant equals what it hides.
         if is_generic { quote!({ let __value = #value; unsafe { __stencil::retype(__value) } }) } else { value }
     });
     let witnesses = kernel.types.all().map(|ty| {
@@ -50,7 +74,10 @@ pub fn closure(
     });
     // Inside the function, the errors also keep rustc from reporting types that it could not infer.
     let code = if errors.is_empty() { pass::code(compiled, runtime) } else { quote!(#errors) };
+    let constants =
+        constants.iter().map(|Constant { name, ty, value }| quote!(const #name: #ty = #value;));
     let version = quote! {
+        #(#constants)*
         fn __uniforms #others(#hoist: &__stencil::Hoist<'_>, #(#parameters),*) -> __stencil::Code #where_clause {
             #(#witnesses)*
             #uniform_code
@@ -58,24 +85,20 @@ pub fn closure(
         }
         __uniforms #turbofish(#hoist, #(#arguments),*)
     };
-    let versions = reals.iter().fold(version, |inner, real| {
+    reals.iter().fold(version, |inner, real| {
         quote!(if const { __stencil::is_single::<#real>() } { type #real = f32; #inner } else { type #real = f64; #inner })
-    });
-    let shared = uniforms.iter().filter(|_| !kernel.deferred.is_empty()).map(|Parameter { name, ty, .. }| {
-        quote_spanned!(Span::call_site().located_at(ty.span())=> __stencil::require_sync(&#name);)
-    });
-    quote!({
-        #(#shared)*
-        move |#hoist: &__stencil::Hoist<'_>| { #versions }
     })
+}
+
+/// The generic parameters other than those with these names.
+pub fn without(generics: &Generics, names: &[&Ident]) -> Punctuated<GenericParam, Token![,]> {
+    let is_kept =
+        |param: &&GenericParam| generic_name(param).is_none_or(|name| !names.contains(&name));
+    generics.params.iter().filter(is_kept).cloned().collect()
 }
 
 /// The arguments that pass on a function's type and constant parameters.
 pub fn turbofish(generics: &Generics) -> TokenStream {
-    let names = generics.params.iter().filter_map(|param| match param {
-        GenericParam::Type(ty) => Some(&ty.ident),
-        GenericParam::Const(constant) => Some(&constant.ident),
-        GenericParam::Lifetime(_) => None,
-    });
+    let names = generics.params.iter().filter_map(generic_name);
     quote!(::<#(#names),*>)
 }

@@ -5,14 +5,20 @@ use quote::quote;
 use syn::ItemFn;
 
 use super::{Compiled, description, runtime, uniforms};
-use crate::syntax::{Errors, Parameter};
+use crate::syntax::{Constant, Errors, Parameter};
 
 /// With errors too, all items are there, so that one mistake gives one message.
-pub fn kernel(function: &ItemFn, compiled: &Compiled, errors: Errors) -> TokenStream {
-    let Compiled { signature, kernel, uses, .. } = compiled;
+pub fn kernel(function: &ItemFn, versions: &[Compiled<'_>], errors: Errors) -> TokenStream {
+    let Compiled { signature, constants: listed, uses, .. } = &versions[0];
     let (runtime, rank) = (runtime(), signature.rank);
     let ItemFn { attrs, vis, sig: syn::Signature { ident: name, generics, .. }, .. } = function;
-    let (where_clause, turbofish) = (&generics.where_clause, uniforms::turbofish(generics));
+    // The listed constants belong to the type, so that its `HALO` can depend on them.
+    let listed_names: Vec<_> = listed.iter().map(|constant| &constant.name).collect();
+    let listed = listed.iter().map(|Constant { name, ty, .. }| quote!(const #name: #ty));
+    let (listed, own_type) = (quote!(<#(#listed),*>), quote!(#name::<#(#listed_names),*>));
+    let mut call_generics = generics.clone();
+    call_generics.params = uniforms::without(generics, &listed_names);
+    let (where_clause, turbofish) = (&generics.where_clause, uniforms::turbofish(&call_generics));
 
     let parameters = |lifetime: TokenStream| -> Vec<_> {
         signature
@@ -22,8 +28,7 @@ pub fn kernel(function: &ItemFn, compiled: &Compiled, errors: Errors) -> TokenSt
             .collect()
     };
     // A `Call` holds all its fields for one lifetime, which must have a name to be captured.
-    let (parameters, call_parameters, mut call_generics) =
-        (parameters(quote!()), parameters(quote!('call)), generics.clone());
+    let (parameters, call_parameters) = (parameters(quote!()), parameters(quote!('call)));
     call_generics.params.insert(0, syn::parse_quote!('call));
     let names = signature.parameters.iter().map(|parameter| &parameter.name);
     let declared_types = signature.fields().map(|(parameter, _)| &parameter.ty);
@@ -42,8 +47,9 @@ pub fn kernel(function: &ItemFn, compiled: &Compiled, errors: Errors) -> TokenSt
     let boundary_type =
         &signature.field(with_halo.map_or(0, |field| field.level.argument)).1.element;
 
-    let (constants, slots) = (description::constants(compiled, &runtime), kernel.uniforms);
-    let uniform_code = uniforms::closure(compiled, generics, &errors, &runtime);
+    let constants = description::constants(versions, &runtime);
+    let slots = versions.iter().map(|version| version.kernel.uniforms).max();
+    let uniform_code = uniforms::closure(versions, generics, &errors, &runtime);
     let lint_levels = attrs.iter().filter(|attribute| attribute.path().is_ident("allow"));
     let (lints, about) =
         (lints(), format!("The options and the description of the kernel [`{name}()`]."));
@@ -51,17 +57,17 @@ pub fn kernel(function: &ItemFn, compiled: &Compiled, errors: Errors) -> TokenSt
         #(#attrs)*
         #lints
         #vis fn #name #generics(#(#parameters),*) -> ::core::result::Result<(), #runtime::Error> #where_clause {
-            #name::call #turbofish(#(#names),*).run()
+            #own_type::call #turbofish(#(#names),*).run()
         }
 
         #[doc = #about]
         #[derive(Clone, Copy, Debug)]
         #lints
-        #vis struct #name {}
+        #vis struct #name #listed {}
 
         #(#lint_levels)*
         #lints
-        impl #name {
+        impl #listed #own_type {
             #constants
 
             /// The kernel with these arguments, to run after setting options.
@@ -70,7 +76,7 @@ pub fn kernel(function: &ItemFn, compiled: &Compiled, errors: Errors) -> TokenSt
                 #(let _: ::core::marker::PhantomData<#declared_types>;)*
                 let (__operands, __uniform_code) = ([#(#operands),*], #uniform_code);
                 // Invariant 4 holds by the operands' types, 5 by the compiler, and 9 by `require_sync`.
-                unsafe { __stencil::Bound::call(&Self::INFO, __operands, #slots, __uniform_code) }
+                unsafe { __stencil::Bound::call(const { &Self::INFO }, __operands, #slots, __uniform_code) }
             }
         }
     }
@@ -98,7 +104,7 @@ fn outer_parameter(
 
 /// Unrolling and pruning make code that no one would write.
 fn lints() -> TokenStream {
-    quote!(#[allow(unused, unreachable_pub, non_camel_case_types, irrefutable_let_patterns, clippy::all, clippy::pedantic, clippy::nursery)])
+    quote!(#[allow(unused, unreachable_pub, nonstandard_style, irrefutable_let_patterns, clippy::all, clippy::pedantic, clippy::nursery)])
 }
 
 /// For a kernel whose signature is faulty: items that take any arguments, so that uses of them do

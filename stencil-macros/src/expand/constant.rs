@@ -104,6 +104,13 @@ impl Expander<'_> {
         self.evaluate(expr).unwrap_or(Known::Unknown)
     }
 
+    pub(super) fn known_constant(&self, constant: &syn::ItemConst) -> Known {
+        match self.known(&constant.expr) {
+            Known::Unknown => self.shape_of_type(&constant.ty),
+            known => known,
+        }
+    }
+
     fn evaluate(&self, expr: &Expr) -> Option<Known> {
         Some(match bare(expr) {
             Expr::Lit(literal) => match &literal.lit {

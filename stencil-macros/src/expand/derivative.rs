@@ -1,4 +1,4 @@
-//! `d1`, `d2` and `laplace`: central differences of any even order, for unit spacing.
+//! `d1`, `d2`, `laplace`, `d_plus` and `d_minus`: central differences of any even order, for unit spacing.
 //!
 //! Their order of operations is part of the language; see `docs/language.md`.
 
@@ -12,6 +12,7 @@ use crate::syntax::{error_at, name_of};
 
 /// Up to here, the weights are exact fractions in `i128`.
 const HIGHEST_ORDER: i128 = 64;
+const HIGHEST_STAGGERED_ORDER: i128 = 32;
 
 impl Expander<'_> {
     pub(super) fn derivative(
@@ -20,8 +21,17 @@ impl Expander<'_> {
         call: &syn::ExprCall,
     ) -> Outcome<NodeId> {
         let (name, place) = (&function.ident, Expr::Call(call.clone()));
-        let Some(radius) = self.order(function).map(|order| order / 2) else {
-            return self.fail(error_at(function, format!("`{name}` needs a constant even order from 2 to {HIGHEST_ORDER}, as in `{name}::<4>`")));
+        // A staggered derivative is centred between this point and the one above or below it.
+        let (above, below) = (i128::from(name == "d_minus"), i128::from(name == "d_plus"));
+        let is_staggered = above != below;
+        let highest = if is_staggered { HIGHEST_STAGGERED_ORDER } else { HIGHEST_ORDER };
+        let Some(radius) = self.order(function, highest).map(|order| order / 2) else {
+            return self.fail(error_at(
+                function,
+                format!(
+                    "`{name}` needs a constant even order from 2 to {highest}, as in `{name}::<4>`"
+                ),
+            ));
         };
         let axis = |expr: &Expr| {
             if let Some(&State::Axis(axis)) = self.state(name_of(expr)?) {
@@ -53,13 +63,13 @@ impl Expander<'_> {
         let witness = self.witness(centre, operand);
         self.type_check(quote::quote_spanned!(witness.span()=> __stencil::real(#witness);));
 
-        let is_first = name == "d1";
+        let is_first = name == "d1" || is_staggered;
         let mut total =
             (!is_first).then(|| self.weighted(centre, centre_weight(radius, axes.len())));
         for distance in 1..=radius {
             let mut ring = None;
             for axis in axes.clone() {
-                let [below, above] = [-distance, distance].map(|amount| {
+                let [below, above] = [below - distance, distance - above].map(|amount| {
                     let mut offset = HERE;
                     offset[axis] = amount as isize;
                     self.shifted(centre, offset, &place)
@@ -71,13 +81,18 @@ impl Expander<'_> {
                 };
                 ring = Some(self.plus(ring, pair));
             }
-            let term = self.weighted(ring.unwrap_or(centre), weight(radius, distance, is_first));
+            let weight = if is_staggered {
+                staggered_weight(radius, distance)
+            } else {
+                weight(radius, distance, is_first)
+            };
+            let term = self.weighted(ring.unwrap_or(centre), weight);
             total = Some(self.plus(total, term));
         }
         Ok(total.unwrap_or(centre))
     }
 
-    fn order(&self, function: &syn::PathSegment) -> Option<i128> {
+    fn order(&self, function: &syn::PathSegment, highest: i128) -> Option<i128> {
         let PathArguments::AngleBracketed(list) = &function.arguments else { return None };
         let order = match list.args.iter().collect::<Vec<_>>()[..] {
             [GenericArgument::Const(expr)] => self.known(expr),
@@ -85,7 +100,7 @@ impl Expander<'_> {
             [GenericArgument::Type(name)] => self.known(&syn::parse2(quote!(#name)).ok()?),
             _ => return None,
         };
-        order.integer().filter(|order| (2..=HIGHEST_ORDER).contains(order) && order % 2 == 0)
+        order.integer().filter(|order| (2..=highest).contains(order) && order % 2 == 0)
     }
 
     fn plus(&mut self, sum: Option<NodeId>, term: NodeId) -> NodeId {
@@ -128,6 +143,16 @@ fn weight(radius: i128, distance: i128, is_first: bool) -> Fraction {
     } else {
         Fraction::reduced(2 * above, below * distance * distance)
     }
+}
+
+/// With `K = 2k - 1`, and `J` for each other distance likewise: `1 / K` times all `J² / (J² - K²)`.
+fn staggered_weight(radius: i128, distance: i128) -> Fraction {
+    let own = 2 * distance - 1;
+    let others = (1..=radius).map(|other| 2 * other - 1).filter(|&other| other != own);
+    others.fold(Fraction(1, own), |Fraction(above, below), other| {
+        let gap = other * other - own * own;
+        Fraction::reduced(above * other * other * gap.signum(), below * gap.abs())
+    })
 }
 
 /// `-2 (1 + 1/4 + .. + 1/m²)` for each axis.

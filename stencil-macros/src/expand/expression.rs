@@ -100,6 +100,7 @@ impl Expander<'_> {
             }
             Expr::MethodCall(call) => self.method_call(call),
             Expr::Call(call) => self.call(call),
+            Expr::Macro(call) => self.macro_call(&call.mac),
             Expr::Block(block) if block.label.is_none() => self.block(&block.block, want),
             Expr::If(choice) => self.if_else(choice, want),
             Expr::Match(choice) => self.match_arms(choice, want),
@@ -119,6 +120,7 @@ impl Expander<'_> {
             Some(State::Point(value)) => Ok(value),
             Some(State::Uniform(known)) => Ok(Value::Uniform(name.to_token_stream(), known)),
             Some(State::Axis(axis)) => Ok(Value::Node(self.add(Op::Index { axis, offset: 0 }, &[], TypeId::ISIZE))),
+            Some(State::Helper(_)) => self.fail(error_at(name, format!("`{name}` is a helper, and can only be called"))),
             Some(State::Unset(_)) => self.fail(error_at(name, format!("`{name}` is read before it is assigned"))),
             Some(State::PartlySet) => {
                 self.fail(error_at(name, format!("`{name}` is not assigned in every branch; give it a value first, or add an `else`")))
@@ -288,11 +290,6 @@ fn refusal(expr: &Expr) -> syn::Error {
         Expr::Loop(syn::ExprLoop { loop_token, .. }) => {
             not_yet(loop_token, "`loop` with per-point values", "use `for` over a constant range")
         }
-        Expr::Macro(call) => not_yet(
-            &call.mac.path,
-            "macros on per-point values",
-            "write the value to a field, and look at that",
-        ),
         Expr::Return(_) | Expr::Try(_) => {
             error_at(expr, "a kernel cannot leave early; put the rest under an `if`")
         }

@@ -231,11 +231,7 @@ impl Expander<'_> {
                 name,
                 format!("`{name}` is not an axis; name the axes with `#[stencil(axes(..))]`"),
             ),
-            Some(name) => not_yet(
-                name,
-                format!("an offset from `{name}`, which is outside the kernel"),
-                "declare the `const` inside it",
-            ),
+            Some(name) => error_at(name, format!("the value of `{name}` is not known here; mark it with `#[stencil(helper)]` and add `uses({name})`")),
             None => not_yet(
                 expr,
                 "an index that is scaled, or known only at run time",

@@ -1,13 +1,13 @@
-//! The methods of floats and integers, and function calls.
+//! The methods of floats and integers.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::quote;
 use syn::spanned::Spanned;
 use syn::{Expr, Ident};
 
 use super::{Expander, Outcome, Value};
 use crate::ir::{Literal, NodeId, Op, TypeId};
-use crate::syntax::{bare, error_at, not_yet};
+use crate::syntax::{error_at, not_yet};
 
 /// The runtime's test for where an operation fails, and the fault that it then is.
 type Check = (&'static str, &'static str);
@@ -127,60 +127,26 @@ impl Expander<'_> {
         }
     }
 
-    pub(super) fn call(&mut self, call: &syn::ExprCall) -> Outcome<Value> {
+    /// `f64::max(a, b)`. The owner must be the number's own type, not just have such a function.
+    pub(super) fn associated_call(
+        &mut self,
+        owner: &syn::PathSegment,
+        name: &Ident,
+        call: &syn::ExprCall,
+    ) -> Option<Outcome<Value>> {
         let (function, operands) = (&call.func, call.args.iter().collect::<Vec<_>>());
-        let segments: Vec<_> = if let Expr::Path(path) = bare(function) {
-            path.path.segments.iter().collect()
-        } else {
-            Vec::new()
-        };
-        match segments[..] {
-            [only] => match only.ident.to_string().as_str() {
-                "laplace" | "d1" | "d2" => return self.derivative(only, call).map(Value::Node),
-                "len" => {
-                    return self.fail(error_at(
-                        call,
-                        "`len` takes the name of an axis, as given in `#[stencil(axes(..))]`",
-                    ));
+        let applies = is_type_name(&owner.ident)
+            && !operands.is_empty()
+            && (is_conversion(name) || find(name).is_some());
+        applies.then(|| {
+            self.method(name, &operands, &|witnesses| {
+                let (first, result) = (&witnesses[0], quote!(#function(#(#witnesses),*)));
+                match is_conversion(name) {
+                    true => quote!(::core::convert::identity::<#owner>(#result)),
+                    false => quote!({ let _: #owner = #first; #result }),
                 }
-                name @ ("d_plus" | "d_minus" | "dot") => {
-                    return self.fail(not_yet(only, format!("`{name}`"), "write out its terms"));
-                }
-                "sum" | "any" | "all" | "count" | "min" | "max" if operands.len() == 1 => {
-                    return self.fail(not_yet(
-                        only,
-                        "reductions",
-                        "write a field, and reduce its `.view()`",
-                    ));
-                }
-                _ => {}
-            },
-            // `f64::max(a, b)`. The owner must be the number's own type, not just have such a function.
-            [owner, last]
-                if is_type_name(&owner.ident)
-                    && !operands.is_empty()
-                    && (is_conversion(&last.ident) || find(&last.ident).is_some()) =>
-            {
-                return self.method(&last.ident, &operands, &|witnesses| {
-                    let (first, result) = (&witnesses[0], quote!(#function(#(#witnesses),*)));
-                    match is_conversion(&last.ident) {
-                        true => quote!(::core::convert::identity::<#owner>(#result)),
-                        false => quote!({ let _: #owner = #first; #result }),
-                    }
-                });
-            }
-            _ => {}
-        }
-        self.each(operands, Self::value)?;
-        let what = format!(
-            "calling `{}` with per-point values",
-            function.to_token_stream().to_string().replace(' ', "")
-        );
-        self.fail(not_yet(
-            function,
-            what,
-            "write its code in the kernel, or use a method such as `a.sqrt()` or `a.max(b)`",
-        ))
+            })
+        })
     }
 
     /// `scalar` writes the same call on witnesses of the operands.

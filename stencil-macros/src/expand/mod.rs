@@ -6,10 +6,12 @@
 
 mod assignment;
 mod branch;
+mod call;
 mod constant;
 mod derivative;
 mod expression;
 mod field;
+mod inline;
 mod matching;
 mod method;
 mod nodes;
@@ -28,7 +30,7 @@ use self::branch::Branch;
 use self::constant::Known;
 use self::scope::{State, Variable};
 use crate::ir::{Graph, Kernel, NodeId, RANK, TypeId, Types};
-use crate::syntax::{Errors, Signature, error_at, identifiers};
+use crate::syntax::{Constant, Errors, Imports, Signature, error_at, identifiers};
 
 /// Limits past which rustc would take minutes, or overflow its stack.
 const MOST_NODES: usize = 20_000;
@@ -38,11 +40,18 @@ const DEEPEST: usize = 400;
 /// The kernel, and the statements of its uniform code.
 ///
 /// They expect [`hoist`] and a [`witness`] of each type to be in scope, and the runtime's `same`.
-pub fn expand(signature: &Signature, body: &Block, errors: &mut Errors) -> (Kernel, TokenStream) {
+pub fn expand(
+    signature: &Signature,
+    imports: &Imports,
+    constants: &[Constant],
+    body: &Block,
+    errors: &mut Errors,
+) -> (Kernel, TokenStream) {
     let kernel = Kernel {
         graph: Graph::default(),
         types: Types::new(signature.fields().count()),
         stores: BTreeMap::new(),
+        texts: Vec::new(),
         effects: Vec::new(),
         uniforms: 0,
         deferred: BTreeSet::new(),
@@ -50,6 +59,8 @@ pub fn expand(signature: &Signature, body: &Block, errors: &mut Errors) -> (Kern
     };
     let mut expander = Expander {
         signature,
+        imports,
+        first_visible: 0,
         errors,
         kernel,
         code: TokenStream::new(),
@@ -60,10 +71,11 @@ pub fn expand(signature: &Signature, body: &Block, errors: &mut Errors) -> (Kern
         depth: 0,
         exhausted: false,
     };
-    expander.declare_inputs(body);
-    if let Err(Stop::Break(place) | Stop::Continue(place)) = expander.block(body, Want::Effect) {
-        expander.errors.push(error_at(place, "this is outside any loop"));
-    }
+    expander.import(imports);
+    expander.scoped(|expander| {
+        expander.declare_inputs(constants, body);
+        expander.body(body, Want::Effect).ok()
+    });
     (expander.kernel, expander.code)
 }
 
@@ -79,6 +91,10 @@ pub fn witness(ty: TypeId, span: Span) -> Ident {
 
 struct Expander<'a> {
     signature: &'a Signature,
+    /// Those of the kernel, or of the helper that is being inlined.
+    imports: &'a Imports,
+    /// Variables before this one belong to that helper's callers.
+    first_visible: usize,
     errors: &'a mut Errors,
     kernel: Kernel,
     /// The uniform code of the innermost block so far.
@@ -151,24 +167,43 @@ impl Expander<'_> {
         self.fail(error_at(place, problem))
     }
 
-    fn declare_inputs(&mut self, body: &Block) {
-        let (signature, hoist) = (self.signature, hoist());
-        // `t` and `len` are bound with the body's own hygiene, which a `macro_rules!` may have changed.
-        let used = identifiers(body.to_token_stream());
-        let as_written = |name: &str| used.iter().find(|ident| *ident == name);
-        if let Some(t) = as_written("t").filter(|_| signature.has_time()) {
+    /// Runs the body of the kernel or of a helper.
+    fn body(&mut self, body: &Block, want: Want) -> Outcome<Value> {
+        match self.block(body, want) {
+            Err(Stop::Break(place) | Stop::Continue(place)) => {
+                self.fail(error_at(place, "this is outside any loop"))
+            }
+            other => other,
+        }
+    }
+
+    /// Binds `t` and `len`, with the body's own hygiene, which a `macro_rules!` may have changed.
+    fn declare_builtins(&mut self, body: &Block) {
+        let (used, hoist) = (identifiers(body.to_token_stream()), hoist());
+        let as_written = |name: &str| {
+            used.iter().find(|ident| *ident == name).filter(|name| self.find(name).is_none())
+        };
+        let (t, len) = (as_written("t"), as_written("len"));
+        if let Some(t) = t.filter(|_| self.signature.has_time()) {
             self.code.extend(quote!(let #t = #hoist.time();));
             self.declare(t, false, State::Time);
         }
-        let is_parameter =
-            |name: &&Ident| signature.parameters.iter().any(|parameter| parameter.name == **name);
-        if let Some(len) =
-            as_written("len").filter(|len| !signature.options.axes.is_empty() && !is_parameter(len))
-        {
+        if let Some(len) = len.filter(|_| !self.signature.options.axes.is_empty()) {
             self.code.extend(quote!(let #len = |axis| #hoist.len(axis);));
         }
+    }
+
+    fn declare_inputs(&mut self, constants: &[Constant], body: &Block) {
+        let (signature, used) = (self.signature, identifiers(body.to_token_stream()));
+        for Constant { name, value, .. } in constants {
+            self.declare(
+                name,
+                false,
+                State::Uniform(value.base10_parse().map_or(Known::Unknown, Known::Integer)),
+            );
+        }
         for (axis, name) in (RANK - signature.rank..).zip(&signature.options.axes) {
-            let written = as_written(&name.to_string()).unwrap_or(name);
+            let written = used.iter().find(|ident| *ident == name).unwrap_or(name);
             self.code.extend(quote!(let #written = __stencil::Axis(#axis);));
             self.declare(name, false, State::Axis(axis));
         }
@@ -179,5 +214,6 @@ impl Expander<'_> {
             let shape = self.shape_of_type(&parameter.ty);
             self.declare(&parameter.name, parameter.is_mut, State::Uniform(shape));
         }
+        self.declare_builtins(body);
     }
 }

@@ -26,6 +26,8 @@ pub(super) enum State {
     Field(usize),
     Axis(usize),
     Time,
+    /// A function, by its place in the current imports.
+    Helper(usize),
     /// It lives in the uniform code, under its own name.
     Uniform(Known),
     /// Nodes only.
@@ -69,7 +71,10 @@ pub(super) fn parts(pattern: &Pat, len: usize) -> Option<Vec<Option<&Pat>>> {
 
 impl Expander<'_> {
     pub(super) fn find(&self, name: &Ident) -> Option<usize> {
-        self.variables.iter().rposition(|variable| variable.name == *name)
+        self.variables
+            .iter()
+            .rposition(|variable| variable.name == *name)
+            .filter(|&index| index >= self.first_visible)
     }
 
     pub(super) fn state(&self, name: &Ident) -> Option<&State> {

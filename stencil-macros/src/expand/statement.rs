@@ -49,10 +49,7 @@ impl Expander<'_> {
         for _ in 0..constants.len() {
             let mut settled = true;
             for &(index, constant) in &constants {
-                let known = match self.known(&constant.expr) {
-                    Known::Unknown => self.shape_of_type(&constant.ty),
-                    known => known,
-                };
+                let known = self.known_constant(constant);
                 settled &=
                     matches!(&self.variables[index].state, State::Uniform(old) if *old == known);
                 self.variables[index].state = State::Uniform(known);

@@ -153,6 +153,11 @@ impl<'a> Visit<'a> for Scan<'a> {
         }
         match expr {
             Expr::Path(_) => name_of(expr).into_iter().for_each(|name| self.mention(name)),
+            // Of constants too, `dot` is the language's and not Rust's.
+            Expr::Call(call) if name_of(&call.func).is_some_and(|name| name == "dot") => {
+                self.varies |=
+                    call.args.iter().any(|side| self.expander.known(side).items().is_some());
+            }
             Expr::Assign(assign) => self.assign(&assign.left),
             Expr::Binary(binary) if is_compound(binary.op) => self.assign(&binary.left),
             Expr::Reference(syn::ExprReference { expr: place, mutability: Some(_), .. }) => {

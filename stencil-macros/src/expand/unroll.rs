@@ -9,7 +9,7 @@ use super::scope::State;
 use super::{Expander, Outcome, Stop, Value, Want};
 use crate::syntax::{bare, error_at, not_yet};
 
-const CONSTANTS: &str = "use literals, or `const`s declared inside the kernel";
+const CONSTANTS: &str = "use literals, or `const`s that are inside the kernel or are helpers";
 
 impl Expander<'_> {
     pub(super) fn unroll(&mut self, each: &syn::ExprForLoop) -> Outcome<()> {
@@ -106,7 +106,7 @@ impl Expander<'_> {
             None => self.fail(not_yet(
                 expr,
                 "a loop over something of unknown length",
-                "use a constant range, or an array declared inside the kernel",
+                "use a constant range, or an array that is inside the kernel or is a helper",
             )),
         }
     }

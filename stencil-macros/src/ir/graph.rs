@@ -35,6 +35,12 @@ pub enum Op {
     Cast,
     /// The first operand, and the runtime's fault of this name wherever the second holds.
     Checked(&'static str),
+    /// Where the first operand holds, the function that the second points to, of the others.
+    Plain,
+    /// A fault with this text, wherever the operand holds.
+    Assert(usize),
+    /// Prints this text and the second operand, wherever the first holds.
+    Show(usize),
     /// The operand, with a note on reading it at an offset. None is left after simplifying.
     Mark(Mark),
 }

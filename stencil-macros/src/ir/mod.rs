@@ -31,7 +31,9 @@ pub struct Kernel {
     pub types: Types,
     /// The last value that the body gives each field that it writes.
     pub stores: BTreeMap<Level, NodeId>,
-    /// Nodes that are computed only so that the uniform code of their branch runs.
+    /// The texts of `assert!` and `dbg!`.
+    pub texts: Vec<String>,
+    /// Nodes that are computed for what they do, not for their value.
     pub effects: Vec<NodeId>,
     /// The number of uniform slots.
     pub uniforms: usize,

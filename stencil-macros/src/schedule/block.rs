@@ -21,8 +21,8 @@ pub fn block(kernel: &Kernel, uses: &[FieldUse]) -> [usize; 2] {
         })
     };
     let copies = match super::cycles(kernel) {
-        ..=SMALL => 4,
-        ..=MEDIUM => 2,
+        cycles if cycles <= SMALL => 4,
+        cycles if cycles <= MEDIUM => 2,
         _ => 1,
     };
     // Sharing between planes comes first: their loads come from a slower cache than those of rows.

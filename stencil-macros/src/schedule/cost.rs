@@ -11,6 +11,7 @@ pub fn cycles(kernel: &Kernel) -> usize {
     let halves = kernel.graph.iter().map(|(_, node)| match node.op {
         Op::Literal(_) | Op::Uniform(_) | Op::Checked(_) => 0,
         Op::Apply(name) if LIBRARY_CALLS.split_whitespace().any(|call| call == name) => 400,
+        Op::Plain => 400,
         Op::Apply("div" | "rem" | "recip" | "sqrt") => 24,
         _ => 1,
     });

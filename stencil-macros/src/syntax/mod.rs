@@ -1,32 +1,19 @@
 //! The attribute's options and the function's signature, checked.
 
 mod errors;
+mod helper;
 mod options;
+mod request;
 mod signature;
 
 pub use errors::{Errors, error_at, not_yet};
+pub use helper::{HOME, Helper, Imports, Shorten, last_name, portable, same_path};
 pub use options::Options;
-pub use signature::{Parameter, Signature, rank_of};
+pub use request::Request;
+pub use signature::{Constant, Parameter, Signature, rank_of};
 
 use proc_macro2::TokenStream;
 use syn::{Expr, Ident, Type};
-
-/// What to emit for an item that is no function: the error, and the item, so that it stays usable.
-pub fn not_a_function(
-    options: TokenStream,
-    item: TokenStream,
-    parse_error: syn::Error,
-) -> TokenStream {
-    let Ok(other) = syn::parse2::<syn::Item>(item) else {
-        return parse_error.into_compile_error();
-    };
-    let mut errors = Errors::default();
-    Options::parse(options, &mut errors);
-    if errors.is_empty() {
-        errors.push(error_at(&other, "`#[stencil]` goes on a function with a body"));
-    }
-    quote::quote!(#errors #other)
-}
 
 /// An expression without the parentheses, visible or from a `macro_rules!`, around it.
 pub fn bare(mut expr: &Expr) -> &Expr {
@@ -64,4 +51,13 @@ pub fn identifiers(tokens: TokenStream) -> Vec<Ident> {
         _ => Vec::new(),
     };
     tokens.into_iter().flat_map(of_tree).collect()
+}
+
+/// The name of a type or constant parameter.
+pub fn generic_name(param: &syn::GenericParam) -> Option<&Ident> {
+    match param {
+        syn::GenericParam::Type(ty) => Some(&ty.ident),
+        syn::GenericParam::Const(constant) => Some(&constant.ident),
+        syn::GenericParam::Lifetime(_) => None,
+    }
 }

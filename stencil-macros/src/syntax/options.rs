@@ -1,16 +1,21 @@
 //! What stands in `#[stencil(..)]`.
 
 use proc_macro2::{TokenStream, TokenTree};
-use syn::parse::{ParseStream, Parser};
+use syn::parse::{Parse, ParseStream, Parser};
 use syn::punctuated::Punctuated;
-use syn::{Ident, Token};
+use syn::{Ident, LitInt, Path, Token};
 
-use super::errors::{Errors, error_at, not_yet};
+use super::errors::{Errors, error_at};
 
 #[derive(Default)]
 pub struct Options {
     pub axes: Vec<Ident>,
     pub fast_math: bool,
+    pub helper: bool,
+    pub uses: Vec<Path>,
+    pub plain: Vec<Path>,
+    /// The constant parameters to compile versions for, with their values.
+    pub listed: Vec<(Ident, Vec<LitInt>)>,
 }
 
 impl Options {
@@ -32,37 +37,35 @@ impl Options {
         let name: Ident = input.parse()?;
         match name.to_string().as_str() {
             "fast_math" => self.fast_math = true,
+            "helper" => self.helper = true,
             "axes" => {
-                let list;
-                syn::parenthesized!(list in input);
-                for axis in Punctuated::<Ident, Token![,]>::parse_terminated(&list)? {
+                for axis in list::<Ident>(input)? {
                     if self.axes.contains(&axis) {
                         return Err(error_at(&axis, format!("two axes are named `{axis}`")));
                     }
                     self.axes.push(axis);
                 }
             }
-            "helper" | "uses" | "plain" => {
-                return Err(not_yet(
-                    &name,
-                    format!("`{name}`"),
-                    "write the code or the constant inside the kernel",
-                ));
-            }
-            _ if input.peek(Token![in]) => {
-                return Err(not_yet(
-                    &name,
-                    "a version for each of several constants",
-                    "write a kernel for each",
-                ));
+            "uses" => self.uses.extend(list(input)?),
+            "plain" => self.plain.extend(list(input)?),
+            _ if input.parse::<Option<Token![in]>>()?.is_some() => {
+                let values;
+                syn::bracketed!(values in input);
+                let values = Punctuated::<LitInt, Token![,]>::parse_separated_nonempty(&values)?;
+                self.listed.push((name, values.into_iter().collect()));
             }
             _ => {
-                return Err(error_at(
-                    &name,
-                    format!("unknown option `{name}`; expected `axes(..)` or `fast_math`"),
-                ));
+                let known =
+                    "`axes(..)`, `fast_math`, `uses(..)`, `plain(..)`, `helper` or `NAME in [..]`";
+                return Err(error_at(&name, format!("unknown option `{name}`; expected {known}")));
             }
         }
         Ok(())
     }
+}
+
+fn list<T: Parse>(input: ParseStream<'_>) -> syn::Result<Vec<T>> {
+    let items;
+    syn::parenthesized!(items in input);
+    Ok(Punctuated::<T, Token![,]>::parse_terminated(&items)?.into_iter().collect())
 }

@@ -1,6 +1,5 @@
 //! A kernel's parameters, sorted into fields and uniforms.
 
-use proc_macro2::TokenStream;
 use syn::visit::Visit;
 use syn::{
     Expr, FnArg, GenericArgument, Ident, ItemFn, Lit, Pat, PathArguments, Type, TypeParamBound,
@@ -12,6 +11,7 @@ use crate::ir::RANK;
 
 /// Each one doubles the code that rustc has to check.
 const MOST_REALS: usize = 3;
+const MOST_VERSIONS: usize = 32;
 
 pub struct Signature {
     pub name: Ident,
@@ -20,6 +20,16 @@ pub struct Signature {
     pub parameters: Vec<Parameter>,
     /// The generic parameters that are `Real`.
     pub reals: Vec<Ident>,
+    /// For each `const` parameter that has a list, its values.
+    listed: Vec<Vec<Constant>>,
+}
+
+/// A `const` parameter with one of its listed values.
+#[derive(Clone)]
+pub struct Constant {
+    pub name: Ident,
+    pub ty: Type,
+    pub value: syn::LitInt,
 }
 
 pub struct Parameter {
@@ -38,8 +48,7 @@ pub struct FieldParameter {
 
 impl Signature {
     /// `None` if the body cannot be understood with what is wrong here.
-    pub fn parse(options: TokenStream, function: &ItemFn, errors: &mut Errors) -> Option<Self> {
-        let options = Options::parse(options, errors);
+    pub fn parse(options: Options, function: &ItemFn, errors: &mut Errors) -> Option<Self> {
         let syntax = &function.sig;
         let parameters = syntax
             .inputs
@@ -70,7 +79,9 @@ impl Signature {
                 "a kernel is a plain `fn`: not `const`, `async`, `unsafe` or `extern`",
             ));
         }
+        let listed = listed(&options, &syntax.generics, errors);
         let signature = Self {
+            listed,
             name: syntax.ident.clone(),
             options,
             rank: rank?,
@@ -78,9 +89,24 @@ impl Signature {
             reals: reals(&syntax.generics),
         };
         signature.check(errors);
-        NoCfg(errors).visit_signature(syntax);
-        NoCfg(errors).visit_block(&function.block);
+        refuse_cfg(errors, |visitor| {
+            visitor.visit_signature(syntax);
+            visitor.visit_block(&function.block);
+        });
         errors.is_empty().then_some(signature)
+    }
+
+    /// Each combination of the listed constants; just one if there are none.
+    pub fn versions(&self) -> Vec<Vec<Constant>> {
+        self.listed.iter().fold(vec![Vec::new()], |versions, values| {
+            let extended = |version: &Vec<_>| {
+                values
+                    .iter()
+                    .map(|value| [version, std::slice::from_ref(value)].concat())
+                    .collect::<Vec<_>>()
+            };
+            versions.iter().flat_map(extended).collect()
+        })
     }
 
     /// The field parameters, in order.
@@ -212,6 +238,38 @@ fn literal_rank(argument: &GenericArgument) -> Option<usize> {
     number.base10_parse().ok().filter(|rank| (1..=RANK).contains(rank))
 }
 
+/// In the order of the parameters.
+fn listed(options: &Options, generics: &syn::Generics, errors: &mut Errors) -> Vec<Vec<Constant>> {
+    let mut versions = 1_usize;
+    for (name, values) in &options.listed {
+        if generics.const_params().all(|param| param.ident != *name) {
+            errors.push(error_at(
+                name,
+                format!("`{name}` is not a parameter; add `<const {name}: usize>` to the function"),
+            ));
+        }
+        versions = versions.saturating_mul(values.len());
+        if versions > MOST_VERSIONS {
+            errors.push(error_at(
+                name,
+                format!(
+                    "that makes {versions} versions of the kernel, and the limit is {MOST_VERSIONS}"
+                ),
+            ));
+        }
+    }
+    let values = |syn::ConstParam { ident, ty, .. }: &syn::ConstParam| {
+        let (_, values) = options.listed.iter().find(|(name, _)| name == ident)?;
+        Some(
+            values
+                .iter()
+                .map(|value| Constant { name: ident.clone(), ty: ty.clone(), value: value.clone() })
+                .collect(),
+        )
+    };
+    generics.const_params().filter_map(values).collect()
+}
+
 fn reals(generics: &syn::Generics) -> Vec<Ident> {
     let is_real = |bound: &TypeParamBound| matches!(bound, TypeParamBound::Trait(bound) if bound.path.segments.last().is_some_and(|last| last.ident == "Real"));
     let in_where_clause = |name: &Ident| {
@@ -227,7 +285,11 @@ fn reals(generics: &syn::Generics) -> Vec<Ident> {
 }
 
 /// A macro sees code before `cfg` is applied, and must not run what would have been removed.
-struct NoCfg<'a>(&'a mut Errors);
+pub(super) fn refuse_cfg(errors: &mut Errors, visit: impl FnOnce(&mut NoCfg<'_>)) {
+    visit(&mut NoCfg(errors));
+}
+
+pub(super) struct NoCfg<'a>(&'a mut Errors);
 
 impl Visit<'_> for NoCfg<'_> {
     fn visit_attribute(&mut self, attribute: &syn::Attribute) {

@@ -48,6 +48,12 @@ pub trait Cursor: Copy {
 
     /// Reports `fault` if `failed` holds at some point.
     fn check(self, failed: Self::Reg, fault: Fault);
+
+    /// `value(lane)` for each point at which `reached` holds, and zero elsewhere.
+    fn at_each<T: Element>(self, reached: Self::Reg, value: impl Fn(usize) -> T) -> Self::Reg;
+
+    /// Prints `value` for each point at which `reached` holds.
+    fn show<T: Element>(self, text: &str, rank: usize, reached: Self::Reg, value: Self::Reg);
 }
 
 /// What stays the same over a tile, copied so that the optimiser knows that no store changes it.
@@ -146,6 +152,13 @@ impl<'a, L: Lanes, const FIELDS: usize, const UNIFORMS: usize, const DENSE: bool
         self.counts[level] + self.shift[level]
     }
 
+    #[inline(always)]
+    fn point(&self, lane: usize) -> [isize; RANK] {
+        let counts =
+            [self.count(0), self.count(1), self.count(2), self.count(LAST) + lane as isize];
+        self.frame.tile.walk.point(counts)
+    }
+
     /// The first point at which `mask` holds.
     #[inline(always)]
     fn first_lane(&self, mask: L::Reg) -> Option<usize> {
@@ -242,10 +255,21 @@ impl<L: Lanes, const FIELDS: usize, const UNIFORMS: usize, const DENSE: bool, co
         fn check(self, failed: L::Reg, fault: Fault) {
             if let Some(lane) = self.first_lane(failed) {
                 std::hint::cold_path();
-                let counts = [self.count(0), self.count(1), self.count(2), self.count(LAST) + lane as isize];
-                let tile = self.frame.tile;
-                tile.step.fault(fault, tile.walk.point(counts));
+                self.frame.tile.step.fault(fault, self.point(lane));
             }
+        }
+
+        fn at_each<T: Element>(self, reached: L::Reg, value: impl Fn(usize) -> T) -> L::Reg {
+            let bits = self.lanes.isa().sign_bits(reached);
+            let value = |lane: usize| if bits >> (lane * L::LANE) & 1 == 1 { value(lane) } else { T::default() };
+            self.lanes.unpack::<T>(L::build(self.active, value))
+        }
+
+        fn show<T: Element>(self, text: &str, rank: usize, reached: L::Reg, value: L::Reg) {
+            self.at_each(reached, |lane| {
+                eprintln!("{text} = {:?} at {:?}", self.lanes.get::<T>(value, lane), &self.point(lane)[RANK - rank..]);
+                false
+            });
         }
     }
 }

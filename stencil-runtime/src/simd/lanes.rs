@@ -87,6 +87,11 @@ pub trait Lanes: Copy {
             }
         }
 
+        /// The value of one point.
+        fn get<T: Element>(self, a: Self::Reg, lane: usize) -> T {
+            Self::lane(&self.pack::<T>(a), lane)
+        }
+
         /// A float literal, which the compiler has rounded to each precision.
         fn float<T: Element>(self, single: f32, double: f64) -> Self::Reg {
             self.splat::<T>(match T::KIND {

@@ -11,7 +11,7 @@ macro_rules! lane_by_lane {
     };
     (@ [$($kind:ident $ty:ty),*] $name:ident ($($operand:ident $(: $own:ty)?),*) $all:tt $result:expr) => {
         inlined! {
-            #[allow(unused_comparisons)]
+            #[allow(unused_comparisons, clippy::absurd_extreme_comparisons)]
             fn $name<T: Element>(self, $($operand: Self::Reg),*) -> Self::Reg {
                 match T::KIND {
                     $(Kind::$kind => lane_by_lane!(@each self, $ty, $all, $result),)*

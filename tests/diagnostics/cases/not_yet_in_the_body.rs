@@ -1,11 +1,5 @@
 use stencil_runtime::prelude::*;
 
-const RADIUS: isize = 2;
-
-fn limiter(value: f64) -> f64 {
-    value
-}
-
 #[stencil(axes(x))]
 fn in_place(q: &mut Field<f64, 1>) {
     let s = q;
@@ -28,7 +22,6 @@ fn lookups(a: &Field<f64, 1>, d: &Field<i32, 1>, o: &mut Field<f64, 1>, table: &
     o = if k < len(k) - 1 { a[k + 1] } else { 0.0 };
     o = a[k + d];
     o = a[2 * k];
-    o = a[k + RADIUS];
     o = a.at(k, 0);
     o = table[k];
     let mut own = [a, a];
@@ -57,11 +50,8 @@ fn loops(a: &Field<f64, 1>, o: &mut Field<f64, 1>, n: usize, weights: &[f64]) {
 
 #[stencil(axes(k))]
 fn calls(a: &Field<f64, 1>, o: &mut Field<f64, 1>) {
-    o = limiter(a);
-    o = d_plus::<4>(&a, k);
     o = sum(a);
     o = a.sum();
-    dbg!(a);
 }
 
 fn main() {}

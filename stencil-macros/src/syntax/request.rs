@@ -1,0 +1,39 @@
+//! An item on its way to being compiled.
+//!
+//! A macro cannot look at other items. So each helper is also a `macro_rules!` that adds its tokens
+//! to a request, and a request goes from one helper in `uses(..)` to the next until it has them all.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::Item;
+use syn::parse::{Parse, ParseStream};
+
+use super::Helper;
+
+pub struct Request {
+    pub options: TokenStream,
+    pub item: Item,
+    /// Those of `uses(..)` that have been collected.
+    pub helpers: Vec<Helper>,
+}
+
+impl Parse for Request {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let (options, item);
+        syn::parenthesized!(options in input);
+        syn::braced!(item in input);
+        let mut request =
+            Self { options: options.parse()?, item: item.parse()?, helpers: Vec::new() };
+        while !input.is_empty() {
+            request.helpers.push(input.parse()?);
+        }
+        Ok(request)
+    }
+}
+
+impl ToTokens for Request {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self { options, item, helpers } = self;
+        tokens.extend(quote!((#options) { #item } #(#helpers)*));
+    }
+}

@@ -1,0 +1,18 @@
+//! What only a library crate can test: the samples in the manual, and helpers that cross crates.
+
+pub mod lattice;
+
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    mod readme {}
+
+    #[doc = include_str!("../../docs/language.md")]
+    mod language {}
+
+    #[doc = include_str!("../../docs/fields.md")]
+    mod fields {}
+
+    #[doc = include_str!("../../docs/performance.md")]
+    mod performance {}
+}
