@@ -105,6 +105,7 @@ fn kernel(
     let Some(signature) = Signature::parse(options, &function, &mut errors) else {
         return emit::stub(&function, errors);
     };
+    syntax::NumCasts(&signature.reals).visit_block_mut(&mut function.block);
     let version = |constants: Vec<_>| {
         let (kernel, uniform_code) =
             expand::expand(&signature, &imports, &constants, &function.block, &mut errors);

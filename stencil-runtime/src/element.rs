@@ -6,8 +6,7 @@ use std::fmt::{self, Debug, Display};
 /// `bool`.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot hold a `{Self}` at each point",
-    label = "not a float, an integer or a `bool`",
-    note = "take the number out of it first, for example with `*value` or `value.field`"
+    label = "not a float, an integer or a `bool`"
 )]
 pub trait Element: Primitive + Copy + Default + PartialOrd + Debug + Send + Sync + 'static {}
 

@@ -56,13 +56,14 @@ pub mod prelude {
 /// For generated code and this project's tests. It changes without notice.
 #[doc(hidden)]
 pub mod __private {
+    pub use num_traits::{Float, NumCast, One, Zero};
     pub use stencil_macros::resume;
 
     pub use crate::call::{Bound, Unbuilt};
     pub use crate::cpu::Machine;
     pub use crate::kernel::{
-        Argument, Axis, Code, Cursor, Hoist, Operand, Pass, is_single, real, require_sync, retype,
-        same, unknown, widest,
+        Argument, Axis, Code, Cursor, Hoist, Operand, Pass, confirm, holds, is_single, real,
+        require_sync, retype, same, unknown, widest,
     };
     pub use crate::program::Costs;
     pub use crate::simd::{Lanes, Methods};

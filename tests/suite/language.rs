@@ -294,6 +294,19 @@ fn indices_wrap_on_a_periodic_axis() {
         kernel(&mut out).unwrap();
         assert_eq!(out.view(), arr1(&expected));
     }
+    let mut out = Array1::zeros(3);
+    kernel::call(&mut out).boundary(Boundary::Periodic).over(s![1..]).run().unwrap();
+    assert_eq!(out, arr1(&[0, 2, 10]));
+}
+
+#[test]
+fn a_condition_on_values_is_no_region_for_having_come_from_one() {
+    #[stencil(axes(y, x))]
+    fn kernel(u: &Field<f64, 2>, out: &mut Field<f64, 2>) {
+        let k = if x < 5 { u } else { -u };
+        out = if k > 0.0 { u[x + 1] } else { 0.0 };
+    }
+    check!(kernel(), |u, _, x| if (x < 5) == (u(0, 0) > 0.0) { u(0, 1) } else { 0.0 });
 }
 
 #[test]

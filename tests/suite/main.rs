@@ -13,3 +13,4 @@ mod settings;
 mod strict;
 mod threads;
 mod time;
+mod uniforms;

@@ -85,8 +85,12 @@ fn body(
         }
         __uniforms #turbofish(#hoist, #(#arguments),*)
     };
+    // What the bound `Real` brings into scope.
+    let methods = quote!(
+        use __stencil::{Float as _, One as _, Zero as _};
+    );
     reals.iter().fold(version, |inner, real| {
-        quote!(if const { __stencil::is_single::<#real>() } { type #real = f32; #inner } else { type #real = f64; #inner })
+        quote!(if const { __stencil::is_single::<#real>() } { type #real = f32; #methods #inner } else { type #real = f64; #methods #inner })
     })
 }
 

@@ -164,9 +164,11 @@ impl Expander<'_> {
             _ => {}
         }
         let whole = self.variable(root(place).unwrap_or(&variable.name))?;
-        if matches!(&whole, Value::Uniform(_, Known::Unknown)) && !path.is_empty() {
+        if matches!(&whole, Value::Uniform(_, Known::Unknown | Known::Borrowed(_)))
+            && !path.is_empty()
+        {
             let message = format!(
-                "the length of `{}` is not known here; declare it with a type such as `[f64; 9]`",
+                "the length of `{}` is not known here; make it an array of its own, with a type such as `[f64; 9]`",
                 variable.name
             );
             return self.fail(error_at(place, message));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::Expr;
 use syn::spanned::Spanned;
 
@@ -30,7 +30,6 @@ pub(super) struct Branch {
 /// A branch that has been expanded.
 pub(super) struct Arm {
     condition: NodeId,
-    per_point: bool,
     variables: Vec<Variable>,
     stores: BTreeMap<Level, NodeId>,
     value: Outcome<Value>,
@@ -121,15 +120,17 @@ impl<'a> Expander<'a> {
         otherwise: Body<'_, 'a>,
     ) -> Outcome<Value> {
         let holds = match self.value(condition) {
-            Ok(Value::Uniform(_, Known::Bool(holds))) => {
+            Ok(Value::Uniform(tokens, Known::Bool(holds))) => {
+                self.code.extend(
+                    quote_spanned!(condition.span()=> __stencil::confirm((#tokens) == #holds);),
+                );
                 return if holds { then(self) } else { otherwise(self) };
             }
             Ok(Value::Uniform(tokens, _)) => {
                 let mut arms = [self.uniform_arm(then), self.uniform_arm(otherwise)];
-                let value = self.join(&mut arms, condition);
-                let [then, otherwise] = arms.map(|arm| arm.code);
+                let [then, otherwise] = arms.each_ref().map(|arm| &arm.code);
                 self.code.extend(quote!(if #tokens { #then } else { #otherwise }));
-                return value;
+                return self.join(&mut arms, condition);
             }
             other => other.and_then(|value| self.number(value, condition)),
         };
@@ -197,7 +198,6 @@ impl<'a> Expander<'a> {
         let variables = std::mem::replace(&mut self.variables, variables);
         Arm {
             condition,
-            per_point,
             variables,
             stores: std::mem::replace(&mut self.kernel.stores, stores),
             value,
@@ -212,6 +212,9 @@ impl<'a> Expander<'a> {
         // For each node that is linear in the indices and reads no field, the axes in it.
         let mut linear: BTreeMap<NodeId, BTreeSet<usize>> = BTreeMap::new();
         let mut bounded = [false; RANK];
+        let is_logic =
+            |op| matches!(op, Op::Select | Op::Mark(_) | Op::Apply("and" | "or" | "xor" | "not"));
+        let tests = graph.reachable([condition], |node| !is_logic(node.op));
         for &id in &inputs {
             let operands: Option<Vec<_>> =
                 graph[id].operands.iter().map(|operand| linear.get(operand)).collect();
@@ -224,7 +227,7 @@ impl<'a> Expander<'a> {
                     drop(linear.insert(id, axes))
                 }
                 (Op::Apply("eq" | "ne" | "lt" | "le" | "gt" | "ge"), Some(axes))
-                    if axes.len() == 1 =>
+                    if axes.len() == 1 && tests.contains(&id) =>
                 {
                     axes.into_iter().for_each(|axis| bounded[axis] = true);
                 }
@@ -235,7 +238,8 @@ impl<'a> Expander<'a> {
         (inputs.iter().any(|&id| matches!(graph[id].op, Op::Load(..))), bounded)
     }
 
-    /// Sets the state to that of the one arm whose condition holds, or else of the last.
+    /// Sets the state to that of the one arm whose condition holds, or else of the last. The arms'
+    /// uniform code comes before this.
     pub(super) fn join(
         &mut self,
         arms: &mut [Arm],
@@ -269,7 +273,7 @@ impl<'a> Expander<'a> {
 
     fn joined_state(
         &mut self,
-        arms: &mut [Arm],
+        arms: &[Arm],
         index: usize,
         place: &(impl ToTokens + Spanned),
     ) -> Outcome<State> {
@@ -293,21 +297,12 @@ impl<'a> Expander<'a> {
             return agreed.ok_or(Stop::Failed);
         }
         let mut values = Vec::new();
-        for arm in arms.iter_mut() {
+        for arm in arms {
             let Variable { name, state, .. } = arm.variables[index].clone();
             values.push(match state {
                 State::Point(value) => value,
-                // A per-point arm cannot have changed it; a uniform one has its own value at its end.
-                State::Uniform(known) if arm.per_point => {
-                    self.lift(Value::Uniform(quote!(#name), known), place)?
-                }
-                State::Uniform(known) => {
-                    let value;
-                    (value, arm.code) = self.apart(std::mem::take(&mut arm.code), |this| {
-                        this.lift(Value::Uniform(quote!(#name), known), place)
-                    });
-                    value?
-                }
+                // If this arm was taken, the uniform code's variable now has the value that it left.
+                State::Uniform(known) => self.lift(Value::Uniform(quote!(#name), known), place)?,
                 _ => return Err(Stop::Failed),
             });
         }

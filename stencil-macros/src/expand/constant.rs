@@ -21,6 +21,8 @@ pub(super) enum Known {
     Float(f32, f64),
     Array(Vec<Known>),
     Tuple(Vec<Known>),
+    /// A reference to an array. As a slice, it may change its length.
+    Borrowed(Vec<Known>),
 }
 
 impl Known {
@@ -29,7 +31,11 @@ impl Known {
     }
 
     pub fn items(&self) -> Option<&[Self]> {
-        if let Self::Array(items) | Self::Tuple(items) = self { Some(items) } else { None }
+        if let Self::Array(items) | Self::Tuple(items) | Self::Borrowed(items) = self {
+            Some(items)
+        } else {
+            None
+        }
     }
 
     /// The same arrays and tuples, with unknown contents.
@@ -39,6 +45,10 @@ impl Known {
             Self::Tuple(items) => Self::Tuple(items.iter().map(Self::shape).collect()),
             _ => Self::Unknown,
         }
+    }
+
+    fn borrowed(self) -> Self {
+        if let Self::Array(items) = self { Self::Borrowed(items) } else { self }
     }
 
     fn size(&self) -> usize {
@@ -57,7 +67,9 @@ impl Known {
         match self {
             Self::Integer(value) => value.checked_neg().map_or(Self::Unknown, Self::Integer),
             Self::Float(single, double) => Self::Float(-single, -double),
-            Self::Array(items) => Self::Array(items.iter().map(Self::negated).collect()),
+            Self::Array(items) | Self::Borrowed(items) => {
+                Self::Array(items.iter().map(Self::negated).collect())
+            }
             _ => Self::Unknown,
         }
     }
@@ -96,6 +108,8 @@ impl Known {
             },
             _ => return None,
         })
+        // Beyond this, overflow is likely to be meant, and only Rust knows where it wraps.
+        .filter(|result| result.integer().is_none_or(|value| i32::try_from(value).is_ok()))
     }
 }
 
@@ -130,9 +144,10 @@ impl Expander<'_> {
                 _ => return None,
             },
             Expr::Reference(reference) if reference.mutability.is_none() => {
-                self.known(&reference.expr)
+                self.known(&reference.expr).borrowed()
             }
             Expr::Unary(unary) => match (unary.op, self.known(&unary.expr)) {
+                (UnOp::Deref(_), Known::Borrowed(items)) => Known::Array(items),
                 (UnOp::Deref(_), known) => known,
                 (UnOp::Neg(_), known) => known.negated(),
                 (UnOp::Not(_), Known::Bool(value)) => Known::Bool(!value),
@@ -207,7 +222,9 @@ impl Expander<'_> {
             Type::Tuple(tuple) => {
                 Known::Tuple(tuple.elems.iter().map(|ty| self.shape_of_type(ty)).collect())
             }
-            Type::Reference(reference) => self.shape_of_type(&reference.elem),
+            Type::Reference(reference) if reference.mutability.is_none() => {
+                self.shape_of_type(&reference.elem).borrowed()
+            }
             _ => Known::Unknown,
         }
     }

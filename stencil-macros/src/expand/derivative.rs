@@ -29,7 +29,7 @@ impl Expander<'_> {
             return self.fail(error_at(
                 function,
                 format!(
-                    "`{name}` needs a constant even order from 2 to {highest}, as in `{name}::<4>`"
+                    "`{name}` needs a constant even order from 2 to {highest}, as in `{name}::<4>`; a `const` must be inside the kernel, a helper, or listed as in `ORDER in [2, 4]`"
                 ),
             ));
         };

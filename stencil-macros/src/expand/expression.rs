@@ -18,14 +18,29 @@ impl Expander<'_> {
 
     /// The value of `expr`, in nodes only.
     pub(super) fn lifted(&mut self, expr: &Expr) -> Outcome<Value> {
-        let value = self.value(expr)?;
+        let value = self.operand(expr)?;
         self.lift(value, expr)
     }
 
     /// The node of an expression that must be a single number.
     pub(super) fn single(&mut self, expr: &Expr) -> Outcome<NodeId> {
-        let value = self.value(expr)?;
+        let value = self.operand(expr)?;
         self.number(value, expr)
+    }
+
+    /// A value that is about to be lifted. Under a per-point condition, arithmetic on uniforms is
+    /// done in the loops, where it can fail only at points that get there and need not be deferred.
+    fn operand(&mut self, expr: &Expr) -> Outcome<Value> {
+        let is_arithmetic = match bare(expr) {
+            Expr::Binary(binary) => !super::assignment::is_compound(binary.op),
+            Expr::Unary(unary) => matches!(unary.op, UnOp::Neg(_)),
+            _ => false,
+        };
+        let must_split = is_arithmetic
+            && self.point_depth() > 0
+            && self.is_uniform(expr)
+            && self.is_pure_arithmetic(expr);
+        if must_split { self.nested(expr, Want::Value) } else { self.value(expr) }
     }
 
     /// Each of `exprs`, also those after one that fails.
@@ -43,6 +58,10 @@ impl Expander<'_> {
         if let Some(uniform) = self.uniform(expr) {
             return Ok(uniform);
         }
+        self.nested(expr, want)
+    }
+
+    fn nested(&mut self, expr: &Expr, want: Want) -> Outcome<Value> {
         self.depth += 1;
         let value = match bare(expr) {
             // By far the most often nested, so it stays clear of the large frame below.
@@ -150,7 +169,8 @@ impl Expander<'_> {
                 match value {
                     Value::Node(node) => self.expect_node(self.type_of(first), *node, item),
                     Value::Uniform(tokens, _) => {
-                        self.expect_type(self.type_of(first), tokens, item.span())
+                        let witness = self.witness(first, item);
+                        self.type_check(quote!(__stencil::holds(#witness, #tokens);));
                     }
                     Value::Group(_) => {
                         return self.fail(error_at(
@@ -203,6 +223,9 @@ impl Expander<'_> {
 
     fn operator(&mut self, binary: &syn::ExprBinary) -> Outcome<Value> {
         let syn::ExprBinary { left, op, right, .. } = binary;
+        if let Expr::Let(_) = bare(left) {
+            return self.fail(refusal(bare(left)));
+        }
         if let BinOp::And(_) | BinOp::Or(_) = op {
             return self.short_circuit(left, matches!(op, BinOp::Or(_)), right);
         }
@@ -302,7 +325,7 @@ fn refusal(expr: &Expr) -> syn::Error {
         ),
         Expr::Let(_) => error_at(
             expr,
-            "`let` cannot be part of a per-point condition; use `match`, or nest the `if`s",
+            "`let` cannot be part of a per-point condition; nest the `if`s, or use `match`",
         ),
         Expr::Reference(_) => {
             error_at(expr, "a per-point value cannot be borrowed mutably; assign to it")

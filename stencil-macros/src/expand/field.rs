@@ -158,7 +158,7 @@ impl Expander<'_> {
         let rank = self.signature.rank;
         let entries: Vec<Entry> = match (bare(index), self.known(index)) {
             (Expr::Array(array), _) => self.each(&array.elems, Self::entry)?,
-            (_, Known::Array(items))
+            (_, Known::Array(items) | Known::Borrowed(items))
                 if let Some(constants) =
                     items.iter().map(Known::integer).collect::<Option<Vec<_>>>() =>
             {

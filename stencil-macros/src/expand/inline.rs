@@ -30,7 +30,7 @@ impl<'a> Expander<'a> {
                     let (known, _) = self.apart(TokenStream::new(), |this| {
                         this.within(&helper.imports, |this| this.known_constant(constant))
                     });
-                    self.declare(name, false, State::Uniform(known));
+                    self.declare_constant(name, known);
                 }
                 _ => {}
             }
@@ -94,7 +94,7 @@ impl<'a> Expander<'a> {
             this.within(imports, |this| {
                 for (name, item, known) in generics {
                     this.code.extend(item);
-                    this.declare(name, false, State::Uniform(known));
+                    this.declare_constant(name, known);
                 }
                 this.declare_builtins(&function.block);
                 for (parameter, argument) in parameters.iter().zip(arguments) {

@@ -103,18 +103,18 @@ impl<'a> Expander<'a> {
             && self.matches(pattern, known) == Some(true)
         {
             let (value, code) = self.apart(quote!(), |this| this.scoped(|this| enter(this, case)));
-            self.code.extend(quote!(match #tokens { #pattern => #code _ => {} }));
+            self.code
+                .extend(quote!(match #tokens { #pattern => #code _ => __stencil::confirm(false) }));
             return value;
         }
         let mut arms: Vec<_> =
             cases.iter().map(|case| self.uniform_arm(&|this| enter(this, case))).collect();
-        let value = self.join(&mut arms, place);
-        let arms = cases.iter().zip(arms).map(|(Case { pattern, guard, .. }, arm)| {
-            let (guard, code) = (guard.map(|guard| quote!(if #guard)), arm.code);
+        let written = cases.iter().zip(&arms).map(|(Case { pattern, guard, .. }, arm)| {
+            let (guard, code) = (guard.map(|guard| quote!(if #guard)), &arm.code);
             quote!(#pattern #guard => { #code })
         });
-        self.code.extend(quote!(match #tokens { #(#arms)* }));
-        value
+        self.code.extend(quote!(match #tokens { #(#written)* }));
+        self.join(&mut arms, place)
     }
 
     /// Whether a constant fits a pattern, if that can be told.
@@ -140,13 +140,13 @@ impl<'a> Expander<'a> {
                             || value == end && matches!(range.limits, RangeLimits::Closed(_))),
                 )
             }
-            (_, Known::Array(items) | Known::Tuple(items)) => {
+            _ => {
+                let items = known.items()?;
                 let mut pairs = parts(pattern, items.len())?.into_iter().zip(items);
                 pairs.try_fold(true, |all, (part, item)| {
                     Some(all & part.map_or(Some(true), |part| self.matches(part, item))?)
                 })
             }
-            _ => None,
         }
     }
 
@@ -226,9 +226,7 @@ impl<'a> Expander<'a> {
         match (pattern, subject) {
             (Pat::Wild(_), _) => {}
             (Pat::Paren(inner), _) => return self.test(&inner.pat, subject, bound),
-            (Pat::Ident(binding), _)
-                if !binding.ident.to_string().starts_with(char::is_uppercase) =>
-            {
+            (Pat::Ident(binding), _) if !self.names_constant(&binding.ident) => {
                 // This fails to compile if the name is really that of a constant.
                 let name = &binding.ident;
                 self.type_check(quote!(let #name = ();));
@@ -287,6 +285,16 @@ impl<'a> Expander<'a> {
             .into_iter()
             .reduce(|a, b| self.apply("and", &[a, b]))
             .unwrap_or_else(|| self.truth(true)))
+    }
+
+    /// Whether a name in a pattern is a constant to compare with. If it is from outside the kernel,
+    /// its capital decides, and rustc refuses a wrong guess.
+    fn names_constant(&self, name: &syn::Ident) -> bool {
+        if self.find(name).is_some() {
+            self.is_constant(name)
+        } else {
+            name.to_string().starts_with(char::is_uppercase)
+        }
     }
 
     fn compare(&mut self, name: &'static str, node: NodeId, constant: &Expr) -> Outcome<NodeId> {

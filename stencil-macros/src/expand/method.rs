@@ -83,7 +83,7 @@ const METHODS: &[(&str, &[Ty], Ty, Option<Check>)] = &[
 ];
 
 /// Greater constant powers are left to the library.
-const HIGHEST_UNROLLED_POWER: u64 = 64;
+const HIGHEST_UNROLLED_POWER: u128 = 64;
 
 impl Expander<'_> {
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Outcome<Value> {
@@ -156,6 +156,11 @@ impl Expander<'_> {
         operands: &[&Expr],
         scalar: &dyn Fn(&[Ident]) -> TokenStream,
     ) -> Outcome<Value> {
+        if find(name).is_none() && !is_conversion(name) && name != "sin_cos" {
+            let message =
+                format!("`{name}` is not among the methods that a kernel has for per-point values");
+            return self.fail(error_at(name, message));
+        }
         let mut nodes = self.each(operands.iter().copied(), Self::single)?;
         let witnesses: Vec<Ident> =
             nodes.iter().zip(operands).map(|(&node, place)| self.witness(node, place)).collect();
@@ -164,19 +169,10 @@ impl Expander<'_> {
             let op = if name == "from_bits" { Op::Apply("same") } else { Op::Cast };
             return Ok(Value::Node(self.convert(op, receiver, scalar)));
         }
-        if name == "sin_cos" {
-            self.type_check(quote!(let _ = #scalar;));
-            return Ok(Value::Group(
-                ["sin", "cos"].map(|name| Value::Node(self.apply(name, &[receiver]))).into(),
-            ));
-        }
         let Some((operation, arguments, result, check)) = find(name) else {
-            return self.fail(error_at(
-                name,
-                format!(
-                    "`{name}` is not among the methods that a kernel has for per-point numbers"
-                ),
-            ));
+            self.type_check(quote!(let _ = #scalar;));
+            let both = ["sin", "cos"].map(|name| Value::Node(self.apply(name, &[receiver])));
+            return Ok(Value::Group(both.into()));
         };
         if arguments.len() + 1 != nodes.len() {
             return self.fail(error_at(
@@ -195,11 +191,9 @@ impl Expander<'_> {
         for (expected, &argument) in expected.into_iter().zip(&nodes[1..]) {
             self.kernel.types.unify(expected, self.kernel.graph[argument].ty);
         }
-        let value = match (operation, nodes.last().map(|&last| self.kernel.graph[last].op)) {
+        let value = match (operation, operands.last().and_then(|last| self.known(last).integer())) {
             ("shl" | "shr", _) => self.shift_bits(operation, receiver, nodes.swap_remove(1)),
-            ("powi" | "pow", Some(Op::Literal(Literal::Integer(power))))
-                if power.unsigned_abs() <= HIGHEST_UNROLLED_POWER =>
-            {
+            ("powi" | "pow", Some(power)) if power.unsigned_abs() <= HIGHEST_UNROLLED_POWER => {
                 self.power(receiver, power)
             }
             _ => self.add(Op::Apply(operation), &nodes, result),
@@ -208,7 +202,7 @@ impl Expander<'_> {
     }
 
     /// By squaring, in the order of Rust's own `powi`.
-    fn power(&mut self, base: NodeId, power: i64) -> NodeId {
+    fn power(&mut self, base: NodeId, power: i128) -> NodeId {
         let (mut square, mut product, mut rest) = (base, None, power.unsigned_abs());
         while rest > 0 {
             if rest % 2 == 1 {

@@ -196,10 +196,9 @@ impl Expander<'_> {
     fn declare_inputs(&mut self, constants: &[Constant], body: &Block) {
         let (signature, used) = (self.signature, identifiers(body.to_token_stream()));
         for Constant { name, value, .. } in constants {
-            self.declare(
+            self.declare_constant(
                 name,
-                false,
-                State::Uniform(value.base10_parse().map_or(Known::Unknown, Known::Integer)),
+                value.base10_parse().map_or(Known::Unknown, Known::Integer),
             );
         }
         for (axis, name) in (RANK - signature.rank..).zip(&signature.options.axes) {

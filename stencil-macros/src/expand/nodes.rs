@@ -2,14 +2,14 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::Ident;
 use syn::spanned::Spanned;
+use syn::{Expr, Ident};
 
 use super::constant::Known;
 use super::scope::describe;
 use super::{Expander, Outcome, Value, hoist, witness};
 use crate::ir::{Literal, Mark, NodeId, Op, TypeId};
-use crate::syntax::error_at;
+use crate::syntax::{bare, error_at, name_of};
 
 impl Expander<'_> {
     pub(super) fn add(&mut self, op: Op, operands: &[NodeId], ty: TypeId) -> NodeId {
@@ -117,9 +117,18 @@ impl Expander<'_> {
     fn lift_number(&mut self, tokens: &TokenStream, known: &Known) -> NodeId {
         let (ty, span) = (self.kernel.types.fresh(), tokens.span());
         let witness = witness(ty, span);
+        // Integers are folded without their type's width, so computed ones are left to Rust.
+        let is_exact = match syn::parse2(tokens.clone()).as_ref().map(bare) {
+            Ok(Expr::Unary(syn::ExprUnary { expr, .. })) => matches!(bare(expr), Expr::Lit(_)),
+            Ok(other) => {
+                matches!(other, Expr::Lit(_))
+                    || name_of(other).is_some_and(|name| self.is_constant(name))
+            }
+            Err(_) => false,
+        };
         let literal = match *known {
-            Known::Integer(value) => Literal::Integer(value as i64),
-            Known::Bool(value) => Literal::Integer(value.into()),
+            Known::Integer(value) if is_exact => Literal::Integer(value as i64),
+            Known::Bool(value) if is_exact => Literal::Integer(value.into()),
             Known::Float(single, double) => Literal::float(single, double),
             _ => {
                 let slot = self.new_slot();
@@ -127,7 +136,7 @@ impl Expander<'_> {
                 return self.uniform_node(slot, ty);
             }
         };
-        self.type_check(quote_spanned!(witness.span()=> __stencil::same(#witness, #tokens);));
+        self.type_check(quote_spanned!(witness.span()=> __stencil::holds(#witness, #tokens);));
         self.add(Op::Literal(literal), &[], ty)
     }
 

@@ -16,6 +16,8 @@ use crate::syntax::{bare_type, error_at};
 pub(super) struct Variable {
     pub name: Ident,
     pub is_mut: bool,
+    /// Whether it is a `const`.
+    pub is_constant: bool,
     /// The number of per-point branches around its declaration.
     pub depth: usize,
     pub state: State,
@@ -70,11 +72,37 @@ pub(super) fn parts(pattern: &Pat, len: usize) -> Option<Vec<Option<&Pat>>> {
 }
 
 impl Expander<'_> {
+    /// The innermost variable of this name; but first one from the same `macro_rules!`, as in Rust.
     pub(super) fn find(&self, name: &Ident) -> Option<usize> {
-        self.variables
-            .iter()
-            .rposition(|variable| variable.name == *name)
-            .filter(|&index| index >= self.first_visible)
+        let visible = (self.first_visible..self.variables.len()).rev();
+        let mut named = visible.filter(|&index| self.variables[index].name == *name).peekable();
+        let innermost = named.next()?;
+        // Spans cannot be compared, but their debug form shows their hygiene.
+        let is_akin = |&index: &usize| {
+            let moved = name.span().resolved_at(self.variables[index].name.span());
+            self.variables[index].is_constant
+                || format!("{moved:?}") == format!("{:?}", name.span())
+        };
+        if named.peek().is_none() || is_akin(&innermost) {
+            Some(innermost)
+        } else {
+            named.find(is_akin).or(Some(innermost))
+        }
+    }
+
+    pub(super) fn is_constant(&self, name: &Ident) -> bool {
+        self.find(name).is_some_and(|index| self.variables[index].is_constant)
+    }
+
+    pub(super) fn declare_constant(&mut self, name: &Ident, known: Known) {
+        let (depth, state) = (self.point_depth(), State::Uniform(known));
+        self.variables.push(Variable {
+            name: name.clone(),
+            is_mut: false,
+            is_constant: true,
+            depth,
+            state,
+        });
     }
 
     pub(super) fn state(&self, name: &Ident) -> Option<&State> {
@@ -85,6 +113,7 @@ impl Expander<'_> {
         self.variables.push(Variable {
             name: name.clone(),
             is_mut,
+            is_constant: false,
             depth: self.point_depth(),
             state,
         });
@@ -188,7 +217,7 @@ impl Expander<'_> {
             {
                 self.declare(&binding.ident, binding.mutability.is_some(), State::Uniform(known));
             }
-            (_, Known::Array(items) | Known::Tuple(items))
+            (_, Known::Array(items) | Known::Tuple(items) | Known::Borrowed(items))
                 if let Some(parts) = parts(pattern, items.len()) =>
             {
                 for (part, item) in parts.into_iter().zip(items) {

@@ -43,7 +43,7 @@ impl Expander<'_> {
             self.code.extend(quote!(#item));
             if let Item::Const(constant) = item {
                 constants.push((self.variables.len(), constant));
-                self.declare(&constant.ident, false, State::Uniform(Known::Unknown));
+                self.declare_constant(&constant.ident, Known::Unknown);
             }
         }
         for _ in 0..constants.len() {

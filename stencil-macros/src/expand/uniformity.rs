@@ -44,6 +44,22 @@ impl Expander<'_> {
         !scan.varies
     }
 
+    /// Whether only its `+`, `-`, `*`, `/` and `%` might fail, on integers.
+    pub(super) fn is_pure_arithmetic(&self, expr: &Expr) -> bool {
+        let is_safe = |part: &Expr| !self.might_fail(part) || self.is_pure_arithmetic(part);
+        self.might_fail(expr)
+            && match bare(expr) {
+                Expr::Binary(syn::ExprBinary { left, op, right, .. }) => {
+                    use BinOp::{Add, Div, Mul, Rem, Sub};
+                    matches!(op, Add(_) | Sub(_) | Mul(_) | Div(_) | Rem(_))
+                        && is_safe(left)
+                        && is_safe(right)
+                }
+                Expr::Unary(unary) => is_safe(&unary.expr),
+                _ => false,
+            }
+    }
+
     /// False only for what can neither panic nor hang.
     pub(super) fn might_fail(&self, expr: &Expr) -> bool {
         if matches!(self.known(expr), Known::Integer(_) | Known::Bool(_) | Known::Float(..)) {
@@ -136,13 +152,16 @@ impl<'a> Scan<'a> {
         self.loops = loops;
     }
 
-    /// `len(axis)`, or the length of a local array.
+    fn is_axis(&self, name: &Ident) -> bool {
+        self.outer(name)
+            .is_some_and(|index| matches!(self.expander.variables[index].state, State::Axis(_)))
+    }
+
+    /// `len(axis)`.
     fn is_length(&self, expr: &Expr) -> bool {
         let Expr::Call(call) = expr else { return false };
-        let axis = call.args.first().and_then(name_of).and_then(|name| self.outer(name));
         name_of(&call.func).is_some_and(|name| name == "len" && self.outer(name).is_none())
-            && axis
-                .is_some_and(|index| matches!(self.expander.variables[index].state, State::Axis(_)))
+            && call.args.first().and_then(name_of).is_some_and(|name| self.is_axis(name))
     }
 }
 
@@ -173,6 +192,8 @@ impl<'a> Visit<'a> for Scan<'a> {
         }
         match expr {
             Expr::ForLoop(each) => self.within(|scan| {
+                scan.varies |=
+                    matches!(&*each.pat, Pat::Ident(binding) if scan.is_axis(&binding.ident));
                 scan.visit_expr(&each.expr);
                 scan.visit_pat(&each.pat);
                 scan.loops += 1;
@@ -204,6 +225,10 @@ impl<'a> Visit<'a> for Scan<'a> {
 
     fn visit_pat(&mut self, pattern: &'a Pat) {
         self.local.extend(bindings(pattern).into_iter().map(|binding| &binding.ident));
+        // Through `ref mut`, any mutable variable may change.
+        if bindings(pattern).iter().any(|binding| binding.by_ref.is_some()) {
+            self.changed.extend(0..self.expander.variables.len());
+        }
         if let Pat::Guard(guarded) = pattern {
             self.visit_expr(&guarded.guard);
         }
@@ -235,7 +260,7 @@ impl<'a> Visit<'a> for Scan<'a> {
             Ok(arguments) => {
                 let mut scan = Scan { local: self.local.clone(), changed: Vec::new(), ..*self };
                 arguments.iter().for_each(|argument| scan.visit_expr(argument));
-                self.varies = scan.varies;
+                self.varies |= scan.varies;
             }
             Err(_) => names.iter().for_each(|name| self.mention(name)),
         }

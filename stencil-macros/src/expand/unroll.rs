@@ -70,6 +70,9 @@ impl Expander<'_> {
         let items = self.sequence(&call.receiver)?.into_iter();
         Ok(match (method.as_str(), argument, count) {
             ("into_iter", None, _) => items.collect(),
+            ("iter", None, _) if matches!(self.known(&call.receiver), Known::Borrowed(_)) => {
+                items.collect()
+            }
             ("iter", None, _) => borrowed(items.collect()),
             ("copied" | "cloned", None, _) => {
                 items.map(|item| with_prefix(item, &quote!(*))).collect()
@@ -101,8 +104,9 @@ impl Expander<'_> {
 
     fn array_items(&mut self, expr: &Expr) -> Outcome<Vec<Value>> {
         let value = self.value(expr)?;
+        let is_borrowed = matches!(value, Value::Uniform(_, Known::Borrowed(_)));
         match self.items(value) {
-            Some(items) => Ok(items),
+            Some(items) => Ok(if is_borrowed { borrowed(items) } else { items }),
             None => self.fail(not_yet(
                 expr,
                 "a loop over something of unknown length",
@@ -131,7 +135,7 @@ impl Expander<'_> {
                 format!("this loop would be unrolled {len} times, and the limit is {LONGEST}"),
             ));
         }
-        // Each item is written as the start plus a number, so that it has the type of the bounds.
+        // Each item is written beside the start, so that it has the type of the bounds.
         let mut bounds = Vec::new();
         for bound in [first, last] {
             if let Value::Uniform(tokens, _) = self.value(bound)? {
@@ -140,8 +144,8 @@ impl Expander<'_> {
         }
         let typed = self.temporary(quote!([#(#bounds),*][0]));
         let item = |steps: i128| {
-            let literal = Literal::i128_unsuffixed(steps);
-            Value::Uniform(quote!((#typed + #literal)), Known::Integer(start + steps))
+            let literal = Literal::i128_unsuffixed(start + steps);
+            Value::Uniform(quote!([#typed, #literal][1]), Known::Integer(start + steps))
         };
         Ok((0..len).map(item).collect())
     }

@@ -3,8 +3,9 @@
 use crate::analysis::FieldUse;
 use crate::ir::Kernel;
 
-/// Above these numbers of cycles, four and then two copies of a kernel gain too little for their size.
-const SMALL: usize = 48;
+/// Above these numbers of cycles, the rows of four and then of two copies of a kernel crowd the
+/// registers and the first-level cache by more than they share.
+const SMALL: usize = 20;
 const MEDIUM: usize = 96;
 
 const PLANES: usize = 1;

@@ -1,6 +1,7 @@
 //! A kernel's parameters, sorted into fields and uniforms.
 
 use syn::visit::Visit;
+use syn::visit_mut::VisitMut;
 use syn::{
     Expr, FnArg, GenericArgument, Ident, ItemFn, Lit, Pat, PathArguments, Type, TypeParamBound,
 };
@@ -299,5 +300,23 @@ impl Visit<'_> for NoCfg<'_> {
                 "`#[cfg]` cannot be used inside a kernel; use `if cfg!(..)`",
             ));
         }
+    }
+}
+
+/// `T::from(x).unwrap()` means `NumCast` under a `Real` bound, but would mean `From` for an alias.
+pub struct NumCasts<'a>(pub &'a [Ident]);
+
+impl VisitMut for NumCasts<'_> {
+    fn visit_expr_method_call_mut(&mut self, call: &mut syn::ExprMethodCall) {
+        if (call.method == "unwrap" || call.method == "expect")
+            && let Expr::Call(inner) = &mut *call.receiver
+            && let Expr::Path(function) = &*inner.func
+            && let [owner, name] = function.path.segments.iter().collect::<Vec<_>>()[..]
+            && self.0.contains(&owner.ident)
+            && name.ident == "from"
+        {
+            *inner.func = syn::parse_quote!(<#owner as __stencil::NumCast>::#name);
+        }
+        syn::visit_mut::visit_expr_method_call_mut(self, call);
     }
 }

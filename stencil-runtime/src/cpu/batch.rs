@@ -117,6 +117,18 @@ impl Step for StepOf<'_> {
         *batch.deferred[step * batch.width + slot].get_or_init(|| {
             let mut values = vec![0; batch.width];
             hoist(batch.launch, batch.uniform_code, step, Some(slot), &mut values);
+            // Deferred slots were left at 0 the first time.
+            let repeats = batch
+                .uniforms(step)
+                .iter()
+                .zip(&values)
+                .all(|(&first, &again)| first == 0 || first == again);
+            assert!(
+                repeats,
+                "{}: the uniform code ran again for a per-point branch, and gave other values; \
+                 evaluate the calls in that branch before it",
+                batch.launch.info.name
+            );
             values[slot]
         })
     }

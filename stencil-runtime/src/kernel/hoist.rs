@@ -30,7 +30,8 @@ pub struct Axis(pub usize);
 impl Hoist<'_> {
     /// Records a uniform. The witness only ties its type to the per-point code.
     #[inline]
-    pub fn set<T: Element>(&self, slot: usize, _witness: T, value: T) {
+    pub fn set<T: Element>(&self, slot: usize, _witness: T, value: impl Holds<T>) {
+        let value = value.get();
         self.values[slot].set(match T::KIND {
             Kind::F32 => value.convert::<f32>().to_bits().into(),
             Kind::F64 => value.convert::<f64>().to_bits(),
@@ -86,12 +87,46 @@ pub fn unknown<T: Default + Copy>() -> T {
 #[inline(always)]
 pub fn same<T: Element>(_: T, _: T) {}
 
+/// A number, or a reference to one, as Rust's operators take it.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot hold a `{Self}` at each point",
+    label = "not a float, an integer or a `bool` of the right type",
+    note = "take the number out of it first"
+)]
+pub trait Holds<T> {
+    /// The number.
+    fn get(self) -> T;
+}
+
+impl<T: Element> Holds<T> for T {
+    fn get(self) -> T {
+        self
+    }
+}
+
+impl<T: Element> Holds<T> for &T {
+    fn get(self) -> T {
+        *self
+    }
+}
+
+/// Requires a uniform to have the type of a witness.
+#[inline(always)]
+pub fn holds<T>(_: T, _: impl Holds<T>) {}
+
+/// Checks a condition that the compiler has worked out with unbounded integers.
+#[inline(always)]
+#[track_caller]
+pub fn confirm(as_assumed: bool) {
+    assert!(as_assumed, "an integer constant overflows its type in a condition of this kernel");
+}
+
 /// Requires a value to be a float.
 #[inline(always)]
 pub fn real<T: Real>(_: T) {}
 
-/// Whether a `T: Real` is `f32`.
-pub const fn is_single<T: Element>() -> bool {
+/// Whether `T` is `f32`. The bound proves that it is otherwise `f64`, which invariant 5 needs.
+pub const fn is_single<T: Real>() -> bool {
     matches!(T::KIND, Kind::F32)
 }
 

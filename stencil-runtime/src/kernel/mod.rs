@@ -11,7 +11,9 @@ mod operand;
 mod tile;
 
 pub use cursor::Cursor;
-pub use hoist::{Axis, Hoist, is_single, real, require_sync, retype, same, unknown};
+pub use hoist::{
+    Axis, Hoist, confirm, holds, is_single, real, require_sync, retype, same, unknown,
+};
 pub use info::{Access, FieldInfo, KernelInfo};
 pub use loops::{Code, Pass, widest};
 pub use operand::{Argument, Input, Operand, Output};

@@ -59,7 +59,9 @@ impl<'a> Launch<'a> {
             info,
             coverage: cover.resolve(info, output.name, shape)?,
             shape,
-            periodic: [false; RANK],
+            periodic: boundary.map_or([false; RANK], |rules| {
+                rules.map(|sides| sides.contains(&Boundary::Periodic))
+            }),
             time: operands
                 .iter()
                 .find_map(|operand| levels(&operand.0))
@@ -168,7 +170,6 @@ impl<'a> Launch<'a> {
                     });
                 }
                 supplied[axis][side as usize] = needed;
-                self.periodic[axis] |= rule == Boundary::Periodic;
             }
         }
         if let Some(rules) = boundary.filter(|_| supplied != [[0; 2]; RANK]) {

@@ -34,6 +34,7 @@ fn expressions(u: &Field<f64, 1>, out: &mut Field<f64, 1>, extra: Option<f64>) {
     let range = u..1.0;
     out = u.erf();
     out = u.max();
+    if let Some(k) = extra && u > 0.0 {}
     if extra.is_none() && let 1.0 = u {}
 }
 

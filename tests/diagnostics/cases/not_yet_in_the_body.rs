@@ -33,6 +33,10 @@ fn loops(a: &Field<f64, 1>, o: &mut Field<f64, 1>, n: usize, weights: &[f64]) {
     for k in 2.. {
         o = a;
     }
+    let mut depth = 0.0;
+    for k in 1.. {
+        depth += 1.0;
+    }
     for _ in 0..n {
         o += a;
     }

@@ -29,6 +29,8 @@ fn shapes(u: &Field<f64, 1>, o: &mut Field<f64, 1>, n: usize) {
     let many = [u; n];
     let mut weights = WEIGHTS;
     weights[0] = u;
+    let mut alias: &mut [f64; 2] = &mut [1.0, 2.0];
+    alias[0] = u;
     let mut own = pair;
     own[5] = u;
     o = [u; 0].iter().sum();
