@@ -37,9 +37,11 @@ macro_rules! workload {
     };
 }
 
-workload!(heat2d: f64, 2, |u, old, c| 0.25 * u + 0.1875 * (u[[-1, 0]] + u[[1, 0]] + u[[0, -1]] + u[[0, 1]]));
+workload!(heat2d: f64, 2, |u, old, c| 0.25 * u
+    + 0.1875 * (u[[-1, 0]] + u[[1, 0]] + u[[0, -1]] + u[[0, 1]]));
 workload!(heat3d: f32, 3, |u, old, c| 0.25 * u
-    + 0.125 * (u[[-1, 0, 0]] + u[[1, 0, 0]] + u[[0, -1, 0]] + u[[0, 1, 0]] + u[[0, 0, -1]] + u[[0, 0, 1]]));
+    + 0.125 * (u[[-1, 0, 0]] + u[[1, 0, 0]] + u[[0, -1, 0]] + u[[0, 1, 0]]
+        + u[[0, 0, -1]] + u[[0, 0, 1]]));
 workload!(wave3d: f32, 3, |u, old, c| 2.0 * u - old + c * laplace::<8>(&u));
 
 fn heat2d_at(u: impl Fn(usize, usize) -> f64) -> f64 {
@@ -153,7 +155,7 @@ fn two_axes(criterion: &mut Criterion) {
             }
         });
         ping_pong(&mut group, "parallel Zip", padded, |u, out| {
-            Zip::from(out.slice_mut(s![1..-1, 1..-1]))
+            Zip::from(out.slice_mut(s![1..=ny, 1..=nx]))
                 .and(u.windows([3, 3]))
                 .par_for_each(|out, u| *out = heat2d_at(|y, x| u[[y, x]]));
         });
@@ -179,8 +181,11 @@ macro_rules! plain_3d {
             }
         });
         ping_pong(&mut group, "parallel Zip", padded, |u, out| {
-            let interior =
-                out.slice_mut(s![$radius..-$radius, $radius..-$radius, $radius..-$radius]);
+            let interior = out.slice_mut(s![
+                $radius..nz + $radius,
+                $radius..ny + $radius,
+                $radius..nx + $radius
+            ]);
             Zip::from(interior).and(u.windows([2 * $radius + 1; 3])).and(&speed).par_for_each(
                 |out, window, &speed| {
                     let ($u, $old, $c) = (|z, y, x| window[[z, y, x]], *out, speed);
@@ -209,7 +214,10 @@ fn one_call(criterion: &mut Criterion) {
 
 criterion_group! {
     name = benches;
-    config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(1));
+    config = Criterion::default()
+        .sample_size(10)
+        .warm_up_time(Duration::from_millis(300))
+        .measurement_time(Duration::from_secs(1));
     targets = one_call, two_axes, three_axes
 }
 criterion_main!(benches);

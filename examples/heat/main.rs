@@ -65,7 +65,8 @@ fn run(Arguments { input, steps, output }: &Arguments) -> Result<()> {
 
     let rate = start.len() as f64 * *steps as f64 / seconds.max(1e-9) / 1e6;
     println!(
-        "{steps} steps on {height} x {width} points in {seconds:.2} s: {rate:.0} million updates a second"
+        "{steps} steps on {height} x {width} points in {seconds:.2} s: {rate:.0} million updates \
+         a second"
     );
     println!(
         "instruction set: {}, threads: {}",

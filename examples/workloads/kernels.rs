@@ -11,12 +11,23 @@ macro_rules! kernels {
 
         #[stencil(axes(z, y, x), $($option)?)]
         pub fn heat3d(u: &mut TimeField<f32, 3>) {
-            u[t + 1] = 0.25 * u + 0.125 * (u[z - 1] + u[z + 1] + u[y - 1] + u[y + 1] + u[x - 1] + u[x + 1]);
+            u[t + 1] = 0.25 * u
+                + 0.125 * (u[z - 1] + u[z + 1] + u[y - 1] + u[y + 1] + u[x - 1] + u[x + 1]);
         }
 
         #[stencil($($option)?)]
         pub fn wave3d(u: &mut TimeField<f32, 3>, courant: &Field<f32, 3>) {
             u[t + 1] = 2.0 * u - u[t - 1] + courant * laplace::<8>(&u);
+        }
+
+        #[stencil(axes(k, j, i), $($option)?)]
+        pub fn hdiff(u: &Field<f64, 3>, coefficient: &Field<f64, 3>, out: &mut Field<f64, 3>) {
+            let lap = 4.0 * u - (u[i + 1] + u[i - 1] + u[j + 1] + u[j - 1]);
+            let fx = lap[i + 1] - lap;
+            let fx = if fx * (u[i + 1] - u) > 0.0 { 0.0 } else { fx };
+            let fy = lap[j + 1] - lap;
+            let fy = if fy * (u[j + 1] - u) > 0.0 { 0.0 } else { fy };
+            out = u - coefficient * (fx - fx[i - 1] + fy - fy[j - 1]);
         }
     };
 }

@@ -27,6 +27,7 @@ enum Workload {
     Heat2d,
     Heat3d,
     Wave3d,
+    Hdiff,
 }
 
 #[derive(Parser)]
@@ -64,8 +65,10 @@ fn main() -> Result<()> {
         Workload::Heat2d => heat2d(&arguments),
         Workload::Heat3d => heat3d(&arguments),
         Workload::Wave3d => wave3d(&arguments),
+        Workload::Hdiff => hdiff(&arguments),
     })?;
-    let settings = serde_json::json!({ "simd": InstructionSet::current().to_string(), "fast_math": arguments.fast_math });
+    let simd = InstructionSet::current().to_string();
+    let settings = serde_json::json!({ "simd": simd, "fast_math": arguments.fast_math });
     println!(
         "{}",
         serde_json::json!({ "seconds": seconds, "checksum": checksum, "settings": settings })
@@ -99,6 +102,29 @@ fn wave3d(arguments: &Arguments) -> Result<Report> {
     })
 }
 
+/// Each step is a call of its own, on the same inputs.
+fn hdiff(arguments: &Arguments) -> Result<Report> {
+    let grid = arguments.grid()?;
+    let sample =
+        |[k, j, i]: [isize; 3], seed| pattern([k, j + 2, i + 2].map(|index| index as usize), seed);
+    let signed = |index: [usize; 3]| index.map(|index| index as isize);
+    let mut u = Field::from_fn(&grid.halo(exact::hdiff::HALO), |index| sample(signed(index), 0))?;
+    u.set_halo(|index| sample(index, 0));
+    let coefficient = Field::from_fn(&grid, |index| 0.02 + 0.02 * sample(signed(index), 1))?;
+    let mut out = Field::zeros(&grid)?;
+    let seconds = best_time(
+        &mut out,
+        |out| out.view_mut().fill(0.0),
+        |out| {
+            (0..arguments.steps).try_for_each(|_| match arguments.fast_math {
+                false => exact::hdiff(&u, &coefficient, out),
+                true => fast::hdiff(&u, &coefficient, out),
+            })
+        },
+    )?;
+    Ok((seconds, checksum(out.view().iter().copied())))
+}
+
 /// Both heat workloads have the pattern in a fixed halo, around an interior that is `warm`.
 fn bordered<T: Real, const N: usize>(grid: Grid<N>) -> Result<TimeField<T, N>, Error> {
     let mut u = TimeField::zeros(&grid.halo(1), 1)?;
@@ -119,17 +145,29 @@ fn measure<T: Real + Into<f64>, const N: usize>(
 where
     Dim<[usize; N]>: Dimension,
 {
-    let mut seconds = Vec::new();
-    for _ in 0..=TIMED_RUNS {
+    let reset = |u: &mut TimeField<T, N>| {
         for age in 0..u.levels() {
             u.level_mut(age).set_interior(|index| T::from_f64(start(index)));
         }
+    };
+    let seconds = best_time(&mut u, reset, run)?;
+    Ok((seconds, checksum(u.now().view().iter().map(|&value| value.into()))))
+}
+
+/// The best time of `run` after a warm-up. Each run follows a `reset`, which is not timed.
+fn best_time<S>(
+    state: &mut S,
+    reset: impl Fn(&mut S),
+    run: impl Fn(&mut S) -> Result<(), Error>,
+) -> Result<f64> {
+    let mut seconds = Vec::new();
+    for _ in 0..=TIMED_RUNS {
+        reset(state);
         let clock = Instant::now();
-        run(&mut u)?;
+        run(state)?;
         seconds.push(clock.elapsed().as_secs_f64());
     }
-    let best = seconds[1..].iter().copied().fold(f64::INFINITY, f64::min);
-    Ok((best, checksum(u.now().view().iter().map(|&value| value.into()))))
+    Ok(seconds[1..].iter().copied().fold(f64::INFINITY, f64::min))
 }
 
 impl Arguments {

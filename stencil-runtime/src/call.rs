@@ -49,7 +49,7 @@ struct Options {
 /// A kernel with its arguments, whose type only the `#[stencil]` macro knows.
 pub trait Kernel {
     #[doc(hidden)]
-    fn parts(&mut self, run: impl FnOnce(Parts<'_, '_>) -> Result<(), Error>) -> Result<(), Error>;
+    fn parts<R>(&mut self, run: impl FnOnce(Parts<'_, '_>) -> R) -> R;
 }
 
 /// A [`Kernel`] with no type of its own. Only [`Bound`] makes one.
@@ -92,7 +92,7 @@ impl<'a, const ARGUMENTS: usize, U: Fn(&Hoist<'_>) -> Code> Bound<'a, ARGUMENTS,
 
 impl<const ARGUMENTS: usize, U: Fn(&Hoist<'_>) -> Code> Kernel for Bound<'_, ARGUMENTS, U> {
     #[inline]
-    fn parts(&mut self, run: impl FnOnce(Parts<'_, '_>) -> Result<(), Error>) -> Result<(), Error> {
+    fn parts<R>(&mut self, run: impl FnOnce(Parts<'_, '_>) -> R) -> R {
         let Self { info, operands, uniforms, uniform_code } = self;
         run(Parts { info, operands, uniforms: *uniforms, uniform_code })
     }
@@ -144,6 +144,20 @@ impl<T: Element, const N: usize, K: Kernel> Call<T, N, K> {
         self
     }
 
+    /// Says, for a person, how the call would run here: its tiles, vectors and threads, and why it
+    /// misses a faster path if it does. It evaluates the uniforms once, and writes nothing.
+    ///
+    /// # Errors
+    /// If the arguments do not fit the kernel or each other.
+    pub fn explain(&mut self) -> Result<String, Error> {
+        let options = &self.options;
+        self.kernel.parts(|parts| {
+            let (uniform_code, uniforms) = (parts.uniform_code, parts.uniforms);
+            let (launch, machine) = check(parts, options)?;
+            Ok(cpu::explain(&launch, uniform_code, uniforms, options.steps, &machine))
+        })
+    }
+
     /// Runs the call, on the current rayon pool if it is large enough.
     ///
     /// # Errors
@@ -157,7 +171,17 @@ impl<T: Element, const N: usize, K: Kernel> Call<T, N, K> {
 
 /// Not generic, so that it is compiled once and users' builds stay short.
 fn run(parts: Parts<'_, '_>, options: &Options) -> Result<(), Error> {
-    let Parts { info, operands, uniforms, uniform_code } = parts;
+    let (uniform_code, uniforms) = (parts.uniform_code, parts.uniforms);
+    let (mut launch, machine) = check(parts, options)?;
+    if options.steps == 0 {
+        return Ok(());
+    }
+    cpu::run(&mut launch, uniform_code, uniforms, options.steps, &machine)
+}
+
+#[inline]
+fn check<'a>(parts: Parts<'a, '_>, options: &'a Options) -> Result<(Launch<'a>, Machine), Error> {
+    let Parts { info, operands, .. } = parts;
     let refused = |problem| Error::Option { kernel: info.name, problem };
     if let Some(axis) = options.missing_axis {
         return Err(refused(format!(
@@ -167,9 +191,5 @@ fn run(parts: Parts<'_, '_>, options: &Options) -> Result<(), Error> {
     }
     let machine = options.machine.map_or_else(Machine::detect, Ok).map_err(refused)?;
     let (cover, boundary, steps) = (&options.cover, options.boundary.as_deref(), options.steps);
-    let mut launch = Launch::new(Request { info, operands, cover, boundary, steps })?;
-    if steps == 0 {
-        return Ok(());
-    }
-    cpu::run(&mut launch, uniform_code, uniforms, steps, &machine)
+    Ok((Launch::new(Request { info, operands, cover, boundary, steps })?, machine))
 }

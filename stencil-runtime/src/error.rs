@@ -75,9 +75,9 @@ pub enum Error {
 
     /// The kernel would read beyond an argument's halo.
     #[error(
-        "{kernel}: `{argument}` needs a halo of {needed} on the {side} side of axis {axis}, but has \
-         {available}; give its grid `.halo({kernel}::HALO)`, give a plain array `.boundary(..)`, \
-         or cover fewer points with `.inner()`"
+        "{kernel}: `{argument}` needs a halo of {needed} on the {side} side of axis {axis}, but \
+         has {available}; give its grid `.halo({kernel}::HALO)`, give a plain array \
+         `.boundary(..)`, or cover fewer points with `.inner()`"
     )]
     HaloTooNarrow {
         kernel: &'static str,

@@ -1,7 +1,10 @@
-//! `HALO` and `INFO`.
+//! `HALO`, `INFO` and `explain`.
 
-use stencil_runtime::Access;
+use stencil_runtime::__private::{Costs, Machine};
 use stencil_runtime::prelude::*;
+use stencil_runtime::{Access, InstructionSet};
+
+use crate::settings::pool;
 
 #[stencil]
 fn five(
@@ -64,4 +67,38 @@ fn pruned(u: &Field<f64, 1>, out: &mut Field<f64, 1>) {
 #[test]
 fn branches_that_constants_rule_out_need_no_halo() {
     assert_eq!(pruned::INFO.field("u").points, [[-1], [1], [2]]);
+}
+
+#[test]
+fn explain_gives_the_plan_and_what_slows_it() {
+    let costs = Costs { l1: 32 << 10, l2: 1 << 20, shared: 1 << 30, wake: 12_000 };
+    let machine = Machine { instruction_set: InstructionSet::Portable, costs };
+    let mut u = TimeField::zeros(&Grid::new([1_000_000]).halo(2), 2).unwrap();
+    let a = ndarray::Array1::<f32>::ones(1_000_000);
+    let mut explain = |step: isize| {
+        let call = || {
+            levels::call(&mut u, &a)
+                .boundary(Boundary::Nearest)
+                .over(s![..;step])
+                .steps(96)
+                .machine(machine)
+                .explain()
+        };
+        pool(3).install(call).unwrap()
+    };
+    let (dense, strided) = (explain(1), explain(2));
+    for part in [
+        "levels: 1000000 points, 96 step(s)",
+        "2 operations, 3 loads, 12 bytes",
+        "portable SIMD, 4 points each",
+        "threads: 3",
+        "96 step(s) deep",
+        "`a` has no halo",
+    ] {
+        assert!(dense.contains(part), "{dense}");
+    }
+    for part in ["500000 points", "1 step(s) deep", "`.over` has a step", "`u` is not contiguous"] {
+        assert!(strided.contains(part), "{strided}");
+    }
+    assert_eq!((u.time(), u.now().view().sum()), (0, 0.0));
 }

@@ -61,7 +61,9 @@ pub fn code(compiled: &Compiled<'_>, runtime: &TokenStream) -> TokenStream {
         struct __Pass<#(#parameters),*>(#(#parameters),*);
 
         // Invariant 5 holds because the description was made from this same graph.
-        unsafe impl<#(#parameters: #runtime::Element),*> __stencil::Pass<#fields, #uniforms, #outputs> for __Pass<#(#parameters),*> {
+        unsafe impl<#(#parameters: #runtime::Element),*>
+            __stencil::Pass<#fields, #uniforms, #outputs> for __Pass<#(#parameters),*>
+        {
             const LANE: usize = __stencil::widest(&[#(::core::mem::size_of::<#sizes>()),*]);
             const BLOCK: [usize; 2] = [#(#block),*];
             const CYCLES: usize = #cycles;
@@ -132,7 +134,8 @@ fn operation(compiled: &Compiled<'_>, node: &Node, runtime: &TokenStream) -> Tok
             // The uniform code put a function of just these types in the slot.
             quote!(__at.at_each::<#ty>(#reached, |__lane| {
                 let __address = __lanes.get::<usize>(#pointer, __lane);
-                let __function: fn(#(#types),*) -> #ty = ::core::mem::transmute(::core::ptr::with_exposed_provenance::<()>(__address));
+                let __pointer = ::core::ptr::with_exposed_provenance::<()>(__address);
+                let __function: fn(#(#types),*) -> #ty = ::core::mem::transmute(__pointer);
                 __function(#(__lanes.get::<#types>(#arguments, __lane)),*)
             }))
         }

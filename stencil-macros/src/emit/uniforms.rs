@@ -44,7 +44,7 @@ fn body(
     let uniforms: Vec<&Parameter> =
         signature.parameters.iter().filter(|parameter| parameter.field.is_none()).collect();
 
-    // The `Real` parameters become aliases and the listed ones constants, so the function has only the others.
+    // The `Real` parameters become aliases and the listed ones constants; the others stay.
     let fixed: Vec<&Ident> =
         reals.iter().chain(constants.iter().map(|constant| &constant.name)).collect();
     let mut others = generics.clone();
@@ -58,10 +58,16 @@ fn body(
             },
         );
     let arguments = uniforms.iter().map(|Parameter { name, ty, .. }| {
-        let value = quote_spanned!(Span::call_site().located_at(ty.span())=> ::core::clone::Clone::clone(&#name));
-        let is_generic = identifiers(ty.to_token_stream()).iter().any(|ident| fixed.contains(&ident));
+        let span = Span::call_site().located_at(ty.span());
+        let value = quote_spanned!(span=> ::core::clone::Clone::clone(&#name));
+        let is_generic =
+            identifiers(ty.to_token_stream()).iter().any(|ident| fixed.contains(&ident));
         // The branch that this is in has tested that each alias and constant equals what it hides.
-        if is_generic { quote!({ let __value = #value; unsafe { __stencil::retype(__value) } }) } else { value }
+        if is_generic {
+            quote!({ let __value = #value; unsafe { __stencil::retype(__value) } })
+        } else {
+            value
+        }
     });
     let witnesses = kernel.types.all().map(|ty| {
         let name = witness(ty, Span::call_site());
@@ -78,7 +84,9 @@ fn body(
         constants.iter().map(|Constant { name, ty, value }| quote!(const #name: #ty = #value;));
     let version = quote! {
         #(#constants)*
-        fn __uniforms #others(#hoist: &__stencil::Hoist<'_>, #(#parameters),*) -> __stencil::Code #where_clause {
+        fn __uniforms #others(#hoist: &__stencil::Hoist<'_>, #(#parameters),*)
+            -> __stencil::Code #where_clause
+        {
             #(#witnesses)*
             #uniform_code
             #code
@@ -90,7 +98,10 @@ fn body(
         use __stencil::{Float as _, One as _, Zero as _};
     );
     reals.iter().fold(version, |inner, real| {
-        quote!(if const { __stencil::is_single::<#real>() } { type #real = f32; #methods #inner } else { type #real = f64; #methods #inner })
+        quote! {
+            if const { __stencil::is_single::<#real>() } { type #real = f32; #methods #inner }
+            else { type #real = f64; #methods #inner }
+        }
     })
 }
 

@@ -56,7 +56,9 @@ pub fn kernel(function: &ItemFn, versions: &[Compiled<'_>], errors: Errors) -> T
     quote! {
         #(#attrs)*
         #lints
-        #vis fn #name #generics(#(#parameters),*) -> ::core::result::Result<(), #runtime::Error> #where_clause {
+        #vis fn #name #generics(#(#parameters),*)
+            -> ::core::result::Result<(), #runtime::Error> #where_clause
+        {
             #own_type::call #turbofish(#(#names),*).run()
         }
 
@@ -71,7 +73,9 @@ pub fn kernel(function: &ItemFn, versions: &[Compiled<'_>], errors: Errors) -> T
             #constants
 
             /// The kernel with these arguments, to run after setting options.
-            pub fn call #call_generics(#(#call_parameters),*) -> #runtime::Call<#boundary_type, #rank, impl #runtime::Kernel> #where_clause {
+            pub fn call #call_generics(#(#call_parameters),*)
+                -> #runtime::Call<#boundary_type, #rank, impl #runtime::Kernel> #where_clause
+            {
                 use #runtime::__private as __stencil;
                 #(let _: ::core::marker::PhantomData<#declared_types>;)*
                 let (__operands, __uniform_code) = ([#(#operands),*], #uniform_code);
@@ -104,7 +108,10 @@ fn outer_parameter(
 
 /// Unrolling and pruning make code that no one would write.
 fn lints() -> TokenStream {
-    quote!(#[allow(unused, unreachable_pub, nonstandard_style, irrefutable_let_patterns, clippy::all, clippy::pedantic, clippy::nursery)])
+    quote! {
+        #[allow(unused, unreachable_pub, nonstandard_style, irrefutable_let_patterns)]
+        #[allow(clippy::all, clippy::pedantic, clippy::nursery)]
+    }
 }
 
 /// For a kernel whose signature is faulty: items that take any arguments, so that uses of them do
@@ -133,7 +140,9 @@ pub fn stub(function: &ItemFn, errors: Errors) -> TokenStream {
             pub const INFO: #runtime::KernelInfo = #runtime::KernelInfo {
                 name: "", rank: #rank, axes: &[], fast_math: false, operations: 0, fields: &[],
             };
-            pub fn call(#(#parameters),*) -> #runtime::Call<f64, #rank, #runtime::__private::Unbuilt> { loop {} }
+            pub fn call(#(#parameters),*) -> #runtime::Call<f64, #rank, #runtime::__private::Unbuilt> {
+                loop {}
+            }
         }
     }
 }

@@ -53,7 +53,7 @@ impl Expander<'_> {
                 .map(|(index, path)| (index, path, self.variables[index].state.clone()));
             self.uniform(expr);
             self.code.extend(quote!(#expr;));
-            // Only the part that was assigned has changed, if the value is a constant and so has no effects.
+            // A constant has no effects, so only the part that was assigned has changed.
             if let Some((index, path, State::Uniform(mut whole))) = before
                 && matches!(known, Known::Integer(_) | Known::Bool(_) | Known::Float(..))
                 && let Some(part) = known_part(&mut whole, &path)
@@ -168,7 +168,8 @@ impl Expander<'_> {
             && !path.is_empty()
         {
             let message = format!(
-                "the length of `{}` is not known here; make it an array of its own, with a type such as `[f64; 9]`",
+                "the length of `{}` is not known here; make it an array of its own, with a type \
+                 such as `[f64; 9]`",
                 variable.name
             );
             return self.fail(error_at(place, message));

@@ -182,9 +182,11 @@ impl<'a> Expander<'a> {
 
         let (value, mut code) = self.apart(TokenStream::new(), |this| this.scoped(body));
         let value = match value {
-            Err(Stop::Break(place) | Stop::Continue(place)) => {
-                self.fail(error_at(place, "this depends on a condition that is not a constant; put the rest of the loop's body under an `if`"))
-            }
+            Err(Stop::Break(place) | Stop::Continue(place)) => self.fail(error_at(
+                place,
+                "this depends on a condition that is not a constant; put the rest of the loop's \
+                 body under an `if`",
+            )),
             other => other,
         };
 

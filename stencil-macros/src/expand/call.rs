@@ -30,7 +30,8 @@ impl Expander<'_> {
         self.each(&call.args, Self::value)?;
         let name = function.to_token_stream().to_string().replace(' ', "");
         let remedies = format!(
-            "to inline it, mark it with `#[stencil(helper)]` and add `uses({name})`; to call it a point at a time, add `plain({name})`"
+            "to inline it, mark it with `#[stencil(helper)]` and add `uses({name})`; to call it a \
+             point at a time, add `plain({name})`"
         );
         self.fail(error_at(function, format!("`{name}` cannot take per-point values: {remedies}")))
     }
@@ -93,7 +94,7 @@ impl Expander<'_> {
         self.guard().unwrap_or_else(|| self.truth(true))
     }
 
-    /// The sum of products, from left to right, with integer constants turned into signs and zeros left out.
+    /// The sum of products, from left to right. Constant zeros are left out, and ones are signs.
     fn dot(&mut self, call: &syn::ExprCall) -> Outcome<NodeId> {
         let sides = self.each(&call.args, Self::sequence)?;
         let (Ok([left, right]), [first, second]) =
@@ -178,8 +179,18 @@ impl Expander<'_> {
             ("assert", [condition, message @ ..]) => {
                 let text = match message {
                     [] => source(condition),
-                    [Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. })] if !text.value().contains(['{', '}']) => text.value(),
-                    _ => return self.fail(error_at(quote!(#(#message)*), "the message of a per-point `assert!` is plain text; the error adds the point")),
+                    [Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. })]
+                        if !text.value().contains(['{', '}']) =>
+                    {
+                        text.value()
+                    }
+                    _ => {
+                        return self.fail(error_at(
+                            quote!(#(#message)*),
+                            "the message of a per-point `assert!` is plain text; the error adds \
+                             the point",
+                        ));
+                    }
                 };
                 let holds = self.single(condition)?;
                 self.expect_node(TypeId::BOOL, holds, condition);
@@ -195,10 +206,13 @@ impl Expander<'_> {
                     self.text(format!("[{}:{}] {}", place.file(), place.line(), source(shown)));
                 (Value::Node(node), self.add(Op::Show(text), &[reached, node], TypeId::BOOL))
             }
-            _ => return self.fail(error_at(
-                &call.path,
-                "of all macros, only `assert!(condition)` and `dbg!(value)` take per-point values",
-            )),
+            _ => {
+                return self.fail(error_at(
+                    &call.path,
+                    "of all macros, only `assert!(condition)` and `dbg!(value)` take per-point \
+                     values",
+                ));
+            }
         };
         self.kernel.effects.push(effect);
         Ok(value)

@@ -1,4 +1,4 @@
-//! `d1`, `d2`, `laplace`, `d_plus` and `d_minus`: central differences of any even order, for unit spacing.
+//! `d1`, `d2`, `laplace`, `d_plus` and `d_minus`: central differences for unit spacing.
 //!
 //! Their order of operations is part of the language; see `docs/language.md`.
 
@@ -29,7 +29,9 @@ impl Expander<'_> {
             return self.fail(error_at(
                 function,
                 format!(
-                    "`{name}` needs a constant even order from 2 to {highest}, as in `{name}::<4>`; a `const` must be inside the kernel, a helper, or listed as in `ORDER in [2, 4]`"
+                    "`{name}` needs a constant even order from 2 to {highest}, as in \
+                     `{name}::<4>`; a `const` must be inside the kernel, a helper, or listed as \
+                     in `ORDER in [2, 4]`"
                 ),
             ));
         };

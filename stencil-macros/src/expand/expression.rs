@@ -138,12 +138,22 @@ impl Expander<'_> {
         match self.state(name).cloned() {
             Some(State::Point(value)) => Ok(value),
             Some(State::Uniform(known)) => Ok(Value::Uniform(name.to_token_stream(), known)),
-            Some(State::Axis(axis)) => Ok(Value::Node(self.add(Op::Index { axis, offset: 0 }, &[], TypeId::ISIZE))),
-            Some(State::Helper(_)) => self.fail(error_at(name, format!("`{name}` is a helper, and can only be called"))),
-            Some(State::Unset(_)) => self.fail(error_at(name, format!("`{name}` is read before it is assigned"))),
-            Some(State::PartlySet) => {
-                self.fail(error_at(name, format!("`{name}` is not assigned in every branch; give it a value first, or add an `else`")))
+            Some(State::Axis(axis)) => {
+                Ok(Value::Node(self.add(Op::Index { axis, offset: 0 }, &[], TypeId::ISIZE)))
             }
+            Some(State::Helper(_)) => {
+                self.fail(error_at(name, format!("`{name}` is a helper, and can only be called")))
+            }
+            Some(State::Unset(_)) => {
+                self.fail(error_at(name, format!("`{name}` is read before it is assigned")))
+            }
+            Some(State::PartlySet) => self.fail(error_at(
+                name,
+                format!(
+                    "`{name}` is not assigned in every branch; give it a value first, or add an \
+                     `else`"
+                ),
+            )),
             _ => Err(Stop::Failed),
         }
     }

@@ -99,7 +99,13 @@ impl Expander<'_> {
                 .fail(error_at(place, format!("`{name}` is read-only; declare it with `&mut`")));
         }
         if target.offset != HERE {
-            return self.fail(error_at(place, format!("a kernel writes only its own point; write `{name}` here, and move the offset to the reads")));
+            return self.fail(error_at(
+                place,
+                format!(
+                    "a kernel writes only its own point; write `{name}` here, and move the offset \
+                     to the reads"
+                ),
+            ));
         }
         if target.level.time < 0 {
             return self.fail(error_at(
@@ -170,13 +176,23 @@ impl Expander<'_> {
                     "0, ".repeat(rank - 1),
                     index.to_token_stream().to_string().replace(' ', "")
                 );
-                return self.fail(error_at(index, format!("an offset has an entry for each axis, in double brackets, as in `{example}`")));
+                return self.fail(error_at(
+                    index,
+                    format!(
+                        "an offset has an entry for each axis, in double brackets, as in \
+                         `{example}`"
+                    ),
+                ));
             }
             _ => vec![self.entry(index)?],
         };
         let constants = entries.iter().filter(|entry| matches!(entry, Entry::Constant(_))).count();
         if constants > 0 && constants < entries.len() {
-            return self.fail(error_at(index, "an index has names or bare constants, not both; leave out the axes whose offset is 0"));
+            return self.fail(error_at(
+                index,
+                "an index has names or bare constants, not both; leave out the axes whose offset \
+                 is 0",
+            ));
         }
         if constants == entries.len() && constants != rank {
             return self.fail(error_at(
@@ -231,7 +247,13 @@ impl Expander<'_> {
                 name,
                 format!("`{name}` is not an axis; name the axes with `#[stencil(axes(..))]`"),
             ),
-            Some(name) => error_at(name, format!("the value of `{name}` is not known here; mark it with `#[stencil(helper)]` and add `uses({name})`")),
+            Some(name) => error_at(
+                name,
+                format!(
+                    "the value of `{name}` is not known here; mark it with `#[stencil(helper)]` \
+                     and add `uses({name})`"
+                ),
+            ),
             None => not_yet(
                 expr,
                 "an index that is scaled, or known only at run time",
@@ -319,12 +341,24 @@ impl Expander<'_> {
                 Ok(Op::Load(level, sum(offset, by)))
             }
             Op::Index { axis, offset } => Ok(Op::Index { axis, offset: offset + by[axis] }),
-            Op::Mark(Mark::Stored) => self.fail(not_yet(place, "reading at an offset what the kernel has written to a field", "keep the value in a `let`, or use two kernels")),
+            Op::Mark(Mark::Stored) => self.fail(not_yet(
+                place,
+                "reading at an offset what the kernel has written to a field",
+                "keep the value in a `let`, or use two kernels",
+            )),
             Op::Mark(Mark::Declared(branch)) if open_branches.contains(&branch) => {
-                self.fail(error_at(place, "a `let` under a condition on field values has no value at other points; declare it before the `if`"))
+                self.fail(error_at(
+                    place,
+                    "a `let` under a condition on field values has no value at other points; \
+                     declare it before the `if`",
+                ))
             }
             Op::Mark(Mark::Assigned(branch)) if open_branches.contains(&branch) => {
-                self.fail(not_yet(place, "reading at an offset what this branch has assigned", "read it after the `if`"))
+                self.fail(not_yet(
+                    place,
+                    "reading at an offset what this branch has assigned",
+                    "read it after the `if`",
+                ))
             }
             _ => Ok(op),
         }

@@ -155,7 +155,7 @@ impl<'a> Expander<'a> {
         }
     }
 
-    /// For each generic parameter that the call gives: its name, an item that defines it, and its value.
+    /// For each generic parameter that the call gives: its name, its definition and its value.
     fn generic_arguments(
         &mut self,
         function: &'a ItemFn,

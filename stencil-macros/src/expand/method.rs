@@ -32,17 +32,17 @@ const U32: Ty = Fixed(TypeId::U32);
 /// Names, arguments, result and check. `a=b` means that the runtime calls the operation `b`.
 const METHODS: &[(&str, &[Ty], Ty, Option<Check>)] = &[
     (
-        "abs signum recip sqrt cbrt floor ceil round round_ties_even trunc fract next_up next_down to_degrees \
-         to_radians exp exp2 exp_m1 ln ln_1p log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh \
-         reverse_bits swap_bytes next_power_of_two saturating_neg saturating_abs wrapping_neg=neg wrapping_abs=abs \
-         clone=same",
+        "abs signum recip sqrt cbrt floor ceil round round_ties_even trunc fract next_up \
+         next_down to_degrees to_radians exp exp2 exp_m1 ln ln_1p log2 log10 sin cos tan asin \
+         acos atan sinh cosh tanh asinh acosh atanh reverse_bits swap_bytes next_power_of_two \
+         saturating_neg saturating_abs wrapping_neg=neg wrapping_abs=abs clone=same",
         &[],
         Own,
         None,
     ),
     (
-        "min max copysign hypot atan2 powf log midpoint saturating_add saturating_sub saturating_mul \
-         wrapping_add=add wrapping_sub=sub wrapping_mul=mul",
+        "min max copysign hypot atan2 powf log midpoint saturating_add saturating_sub \
+         saturating_mul wrapping_add=add wrapping_sub=sub wrapping_mul=mul",
         &[Own],
         Own,
         None,
@@ -57,14 +57,15 @@ const METHODS: &[(&str, &[Ty], Ty, Option<Check>)] = &[
     ("clamp", &[Own, Own], Own, Some(("bad_bounds", "ClampBounds"))),
     ("powi", &[Fixed(TypeId::I32)], Own, None),
     (
-        "pow wrapping_pow=pow saturating_pow rotate_left rotate_right wrapping_shl=shl wrapping_shr=shr",
+        "pow wrapping_pow=pow saturating_pow rotate_left rotate_right wrapping_shl=shl \
+         wrapping_shr=shr",
         &[U32],
         Own,
         None,
     ),
     (
-        "is_nan is_infinite is_finite is_normal is_subnormal is_sign_positive is_sign_negative is_positive \
-         is_negative is_power_of_two",
+        "is_nan is_infinite is_finite is_normal is_subnormal is_sign_positive is_sign_negative \
+         is_positive is_negative is_power_of_two",
         &[],
         BOOL,
         None,

@@ -158,7 +158,8 @@ impl Expander<'_> {
             || self.steps > MOST_STEPS
         {
             format!(
-                "the kernel is too large: unrolled, it has over {MOST_NODES} operations or {MOST_STEPS} steps; split it in several"
+                "the kernel is too large: unrolled, it has over {MOST_NODES} operations or \
+                 {MOST_STEPS} steps; split it in several"
             )
         } else {
             return Ok(());

@@ -13,15 +13,7 @@ use crate::syntax::{bare, identifiers, name_of};
 impl Expander<'_> {
     /// The expression as Rust for the uniform code, unless it involves anything per-point.
     pub(super) fn uniform(&mut self, expr: &Expr) -> Option<Value> {
-        let mut scan = Scan {
-            expander: self,
-            local: Vec::new(),
-            loops: 0,
-            varies: false,
-            changed: Vec::new(),
-        };
-        scan.visit_expr(expr);
-        let Scan { varies, changed, .. } = scan;
+        let Scan { varies, changed, .. } = self.scan(expr);
         if varies {
             return None;
         }
@@ -33,6 +25,10 @@ impl Expander<'_> {
     }
 
     pub(super) fn is_uniform(&self, expr: &Expr) -> bool {
+        !self.scan(expr).varies
+    }
+
+    fn scan<'s>(&'s self, expr: &'s Expr) -> Scan<'s> {
         let mut scan = Scan {
             expander: self,
             local: Vec::new(),
@@ -41,7 +37,7 @@ impl Expander<'_> {
             changed: Vec::new(),
         };
         scan.visit_expr(expr);
-        !scan.varies
+        scan
     }
 
     /// Whether only its `+`, `-`, `*`, `/` and `%` might fail, on integers.

@@ -3,8 +3,8 @@
 use crate::ir::{Kernel, Op};
 
 /// The operations that call the maths library once for each lane.
-const LIBRARY_CALLS: &str = "exp exp2 exp_m1 ln ln_1p log log2 log10 cbrt hypot powf powi sin cos tan \
-                             asin acos atan atan2 sinh cosh tanh asinh acosh atanh";
+const LIBRARY_CALLS: &str = "exp exp2 exp_m1 ln ln_1p log log2 log10 cbrt hypot powf powi sin cos \
+                             tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh";
 
 /// For one vector.
 pub fn cycles(kernel: &Kernel) -> usize {

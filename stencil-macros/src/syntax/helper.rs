@@ -90,10 +90,11 @@ impl VisitMut for Shorten<'_> {
 }
 
 /// Names that mean the same everywhere, unless a user goes out of their way.
-const UNIVERSAL: &str = "bool char str f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize \
-    Option Some None Result Ok Err Vec String Field TimeField Axis Real Fn Sync \
-    t len laplace d1 d2 d_plus d_minus dot \
-    assert assert_eq assert_ne debug_assert dbg matches panic unreachable todo println eprintln format vec";
+const UNIVERSAL: &str = "bool char str f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 \
+                         usize Option Some None Result Ok Err Vec String Field TimeField Axis \
+                         Real Fn Sync t len laplace d1 d2 d_plus d_minus dot assert assert_eq \
+                         assert_ne debug_assert dbg matches panic unreachable todo println \
+                         eprintln format vec";
 
 /// The item with paths that mean what they mean here, wherever it is inlined. Others are refused.
 pub fn portable(original: &Item, options: &mut Options, errors: &mut Errors) -> Item {
@@ -142,8 +143,9 @@ impl Anchor<'_> {
         self.errors.push(error_at(
             name,
             format!(
-                "`{name}` would mean something else where this helper is inlined; mark it with `#[stencil(helper)]` and \
-                 list it in `uses(..)`, or write its path from `crate::` or `::`"
+                "`{name}` would mean something else where this helper is inlined; mark it with \
+                 `#[stencil(helper)]` and list it in `uses(..)`, or write its path from `crate::` \
+                 or `::`"
             ),
         ));
     }

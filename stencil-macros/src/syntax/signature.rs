@@ -7,7 +7,7 @@ use syn::{
 };
 
 use super::errors::{Errors, error_at, not_yet};
-use super::{Options, bare, bare_type};
+use super::{Options, bare, bare_type, last_name};
 use crate::ir::RANK;
 
 /// Each one doubles the code that rustc has to check.
@@ -58,7 +58,8 @@ impl Signature {
         let parameters: Vec<Parameter> = parameters.collect();
         let rank = parameters.iter().find_map(|parameter| Some(parameter.field.as_ref()?.rank));
         if rank.is_none() && parameters.len() == syntax.inputs.len() {
-            let message = "a kernel needs a field parameter, spelled like `&mut Field<f64, 2>` or `&mut TimeField<f64, 2>`";
+            let message = "a kernel needs a field parameter, spelled like `&mut Field<f64, 2>` or \
+                           `&mut TimeField<f64, 2>`";
             errors.push(error_at(&syntax.ident, message));
         }
         if let syn::ReturnType::Type(_, ty) = &syntax.output
@@ -197,7 +198,8 @@ fn field(ty: &Type) -> syn::Result<Option<FieldParameter>> {
             }
             _ if writable => Err(error_at(
                 ty,
-                "only a `Field` or a `TimeField` can be `&mut`; anything else is a uniform, and read-only",
+                "only a `Field` or a `TimeField` can be `&mut`; anything else is a uniform, and \
+                 read-only",
             )),
             _ => Ok(None),
         };
@@ -254,7 +256,8 @@ fn listed(options: &Options, generics: &syn::Generics, errors: &mut Errors) -> V
             errors.push(error_at(
                 name,
                 format!(
-                    "that makes {versions} versions of the kernel, and the limit is {MOST_VERSIONS}"
+                    "that makes {versions} versions of the kernel, and the limit is \
+                     {MOST_VERSIONS}"
                 ),
             ));
         }
@@ -272,11 +275,19 @@ fn listed(options: &Options, generics: &syn::Generics, errors: &mut Errors) -> V
 }
 
 fn reals(generics: &syn::Generics) -> Vec<Ident> {
-    let is_real = |bound: &TypeParamBound| matches!(bound, TypeParamBound::Trait(bound) if bound.path.segments.last().is_some_and(|last| last.ident == "Real"));
+    let is_real = |bound: &TypeParamBound| match bound {
+        TypeParamBound::Trait(bound) => last_name(&bound.path) == "Real",
+        _ => false,
+    };
     let in_where_clause = |name: &Ident| {
-        generics.where_clause.iter().flat_map(|clause| &clause.predicates).any(|predicate| {
-            matches!(predicate, syn::WherePredicate::Type(predicate)
-                if matches!(&predicate.bounded_ty, Type::Path(ty) if ty.path.is_ident(name)) && predicate.bounds.iter().any(is_real))
+        let mut predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+        predicates.any(|predicate| match predicate {
+            syn::WherePredicate::Type(syn::PredicateType {
+                bounded_ty: Type::Path(ty),
+                bounds,
+                ..
+            }) => ty.path.is_ident(name) && bounds.iter().any(is_real),
+            _ => false,
         })
     };
     let reals = generics

@@ -14,7 +14,7 @@ use crate::program::{Launch, Tiling, Work};
 use crate::simd::Available;
 
 /// The most steps whose uniforms are held at once. Every usual depth of a tile divides it.
-const BATCH: usize = 1536;
+pub(super) const BATCH: usize = 1536;
 
 pub(crate) fn run(
     launch: &mut Launch<'_>,
@@ -44,19 +44,19 @@ pub(crate) fn run(
     Ok(())
 }
 
-struct Executor<'a> {
+pub(super) struct Executor<'a> {
     launch: &'a Launch<'a>,
     walk: &'a Walk,
     batch: &'a Batch<'a>,
-    staging: Option<Staging<'a>>,
-    isa: Available,
+    pub staging: Option<Staging<'a>>,
+    pub isa: Available,
     /// Whether some output has a halo that follows its interior.
     has_images: bool,
-    streaming: bool,
+    pub streaming: bool,
 }
 
 impl<'a> Executor<'a> {
-    fn new(
+    pub fn new(
         launch: &'a Launch<'a>,
         walk: &'a Walk,
         batch: &'a Batch<'a>,
@@ -76,19 +76,23 @@ impl<'a> Executor<'a> {
         }
     }
 
-    fn run(mut self, bounds: Bounds, steps: usize, machine: &Machine) {
-        let Self { batch, isa, .. } = self;
-        let cycles = batch.code.cycles as f64 * batch.code.lane as f64 / isa.width() as f64;
-        let mut tiling = Tiling::whole(bounds);
+    pub fn plan(&mut self, bounds: Bounds, steps: usize, machine: &Machine) -> Tiling {
+        let code = &self.batch.code;
+        let cycles = code.cycles as f64 * code.lane as f64 / self.isa.width() as f64;
         // Planning would take longer than such a call.
-        if cycles * bounds.volume() as f64 * steps as f64 > (machine.costs.wake / 2) as f64 {
-            let work = self.work(bounds, steps, cycles);
-            tiling = work.plan(&machine.costs, rayon::current_num_threads);
-            // Streaming saves reading what is about to be overwritten, unless that is in cache anyway.
-            self.streaming = tiling.depth == 1
-                && work.footprint() > machine.costs.shared
-                && self.only_overwrites();
+        if cycles * bounds.volume() as f64 * steps as f64 <= (machine.costs.wake / 2) as f64 {
+            return Tiling::whole(bounds);
         }
+        let work = self.work(bounds, steps, cycles);
+        let tiling = work.plan(&machine.costs, rayon::current_num_threads);
+        // Streaming saves reading what is about to be overwritten, unless that is in cache anyway.
+        self.streaming =
+            tiling.depth == 1 && work.footprint() > machine.costs.shared && self.only_overwrites();
+        tiling
+    }
+
+    fn run(mut self, bounds: Bounds, steps: usize, machine: &Machine) {
+        let tiling = self.plan(bounds, steps, machine);
         if tiling.is_whole() {
             (0..steps)
                 .take_while(|&step| !self.batch.failed_before(step))
@@ -114,20 +118,12 @@ impl<'a> Executor<'a> {
         let Self { launch, walk, batch, .. } = self;
         let code = &batch.code;
         let (dependence, reach) = (launch.dependence(), launch.radius(|_| true));
-        // Tiles can meet across the seam of a periodic axis only if the call covers all of it.
-        let is_open_ring = |axis: usize| {
-            launch.periodic[axis]
-                && dependence[axis] > 0
-                && launch.coverage.counts[axis] != launch.shape[axis]
-        };
-        let tileable =
-            launch.coverage.is_dense() && !(0..RANK).any(is_open_ring) && launch.has_one_shape();
         let mut grain = if walk.dense { code.block } else { [1; RANK] };
         grain[LAST] = LINE / code.lane;
         Work {
             bounds,
             steps,
-            depth_limit: if tileable { steps } else { 1 },
+            depth_limit: if launch.obstacle_to_tiling().is_none() { steps } else { 1 },
             reach: walk.axes.map(|axis| reach[axis]),
             dependence: walk.axes.map(|axis| dependence[axis]),
             periodic: walk.axes.map(|axis| launch.periodic[axis]),
@@ -145,7 +141,7 @@ impl<'a> Executor<'a> {
             rounds,
             &|round| phases[round % phases.len()].len(),
             &|round, index| {
-                // A band in which a fault turns up is finished, so that the first fault is among those found.
+                // A band with a fault is finished, so that the first fault is among those found.
                 let first = round / phases.len() * tiling.depth;
                 if !self.batch.failed_before(first) {
                     let (piece, steps) =

@@ -2,6 +2,7 @@
 
 mod batch;
 mod executor;
+mod explain;
 mod machine;
 mod staging;
 mod team;
@@ -10,3 +11,4 @@ mod walk;
 pub use machine::Machine;
 
 pub(crate) use executor::run;
+pub(crate) use explain::explain;

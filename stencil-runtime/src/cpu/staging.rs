@@ -24,7 +24,7 @@ pub(super) struct Staging<'a> {
     launch: &'a Launch<'a>,
     walk: &'a Walk,
     /// The fields that are staged everywhere.
-    strided: SmallVec<[usize; 4]>,
+    pub strided: SmallVec<[usize; 4]>,
     /// The counts at which no field reads beyond its array.
     inland: Bounds,
     /// The points that fit in the second-level cache.

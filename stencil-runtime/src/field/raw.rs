@@ -126,8 +126,8 @@ impl RawField {
             match (self.grid.periodic[padded], rule == Boundary::Periodic) {
                 (true, false) => Some(format!("has a boundary on axis {axis}, which is periodic")),
                 (false, true) => Some(format!(
-                    "has a `Periodic` boundary on axis {axis}; periodicity belongs to the grid, so \
-                     use `Grid::periodic`"
+                    "has a `Periodic` boundary on axis {axis}; periodicity belongs to the grid, \
+                     so use `Grid::periodic`"
                 )),
                 _ => unsuitable(rule, self.view.kind),
             }

@@ -11,7 +11,7 @@ use super::layout::LINE;
 const HUGE_PAGE: usize = 2 << 20;
 /// From this size on, storage gets huge pages of its own: they fill the caches' sets evenly, which
 /// scattered small pages do not.
-const MAPPED: usize = HUGE_PAGE / 8;
+const MAPPED: usize = HUGE_PAGE / 4;
 
 pub(super) struct Storage {
     start: *mut u8,
@@ -44,7 +44,7 @@ impl Storage {
     fn mapped(size: usize) -> Option<Self> {
         // Equal points of different fields should not compete for one cache set.
         static MADE: AtomicUsize = AtomicUsize::new(0);
-        let stagger = MADE.fetch_add(1, Ordering::Relaxed) % 16 * (1024 + 9) * LINE;
+        let stagger = MADE.fetch_add(1, Ordering::Relaxed) % 16 * 9 * LINE;
 
         let pages = size.checked_add(stagger)?.checked_next_multiple_of(HUGE_PAGE)?;
         let mapping = MmapRaw::from(MmapMut::map_anon(pages.checked_add(HUGE_PAGE)?).ok()?);

@@ -140,7 +140,8 @@ impl<'a, L: Lanes, const FIELDS: usize, const UNIFORMS: usize, const DENSE: bool
             let along = offset[LAST] * if DENSE { size as isize } else { strides[LAST] };
             let address = self.pointers[field].wrapping_offset(across).wrapping_offset(along);
             debug_assert!(
-                limits[0] <= address.addr() && address.addr() + (self.active - 1) * size <= limits[1],
+                limits[0] <= address.addr()
+                    && address.addr() + (self.active - 1) * size <= limits[1],
                 "an access outside field {field}"
             );
             address
@@ -179,12 +180,19 @@ impl<L: Lanes, const FIELDS: usize, const UNIFORMS: usize, const DENSE: bool, co
     }
 
     inlined! {
-        unsafe fn load<T: Element>(self, field: usize, offset: [isize; RANK], reach: usize) -> L::Reg {
+        unsafe fn load<T: Element>(
+            self,
+            field: usize,
+            offset: [isize; RANK],
+            reach: usize,
+        ) -> L::Reg {
             let from = self.address(field, offset, size_of::<T>()).cast::<T>();
-            if const { DENSE && MODE != PARTIAL && size_of::<T>() == L::LANE && size_of::<T>() >= 4 } {
+            if const { DENSE && MODE != PARTIAL && size_of::<T>() == L::LANE && size_of::<T>() >= 4 }
+            {
                 let centre = from.wrapping_offset(-offset[LAST]);
                 // SAFETY: as below; invariants 6 and 7 cover the whole extent.
-                if let Some(value) = unsafe { self.lanes.isa().load_beside(centre, offset[LAST], reach) } {
+                let beside = unsafe { self.lanes.isa().load_beside(centre, offset[LAST], reach) };
+                if let Some(value) = beside {
                     return value;
                 }
             }
@@ -234,20 +242,25 @@ impl<L: Lanes, const FIELDS: usize, const UNIFORMS: usize, const DENSE: bool, co
 
         fn index(self, axis: usize, offset: isize) -> L::Reg {
             let (lanes, walk) = (self.lanes, &self.frame.walk);
-            let (level, first, step) =
-                if DENSE { (axis, 0, 1) } else { (walk.loops[axis], walk.first[axis], walk.steps[axis]) };
+            let (level, first, step) = if DENSE {
+                (axis, 0, 1)
+            } else {
+                (walk.loops[axis], walk.first[axis], walk.steps[axis])
+            };
             let count = match level {
                 0 => self.count(0),
                 1 => self.count(1),
                 2 => self.count(2),
                 _ => self.count(LAST),
             };
-            let index = lanes.ramp(first + step * count + offset, if level == LAST { step } else { 0 });
+            let index =
+                lanes.ramp(first + step * count + offset, if level == LAST { step } else { 0 });
             let period = walk.periods[axis];
             if offset == 0 || period == 0 {
                 return index;
             }
-            let forward = lanes.add::<isize>(index, lanes.splat(offset.rem_euclid(period) - offset));
+            let forward =
+                lanes.add::<isize>(index, lanes.splat(offset.rem_euclid(period) - offset));
             let wrapped = lanes.sub::<isize>(forward, lanes.splat(period));
             lanes.select::<isize>(lanes.is_negative::<isize>(wrapped), forward, wrapped)
         }
@@ -261,13 +274,19 @@ impl<L: Lanes, const FIELDS: usize, const UNIFORMS: usize, const DENSE: bool, co
 
         fn at_each<T: Element>(self, reached: L::Reg, value: impl Fn(usize) -> T) -> L::Reg {
             let bits = self.lanes.isa().sign_bits(reached);
-            let value = |lane: usize| if bits >> (lane * L::LANE) & 1 == 1 { value(lane) } else { T::default() };
+            let value = |lane: usize| {
+                if bits >> (lane * L::LANE) & 1 == 1 { value(lane) } else { T::default() }
+            };
             self.lanes.unpack::<T>(L::build(self.active, value))
         }
 
         fn show<T: Element>(self, text: &str, rank: usize, reached: L::Reg, value: L::Reg) {
             self.at_each(reached, |lane| {
-                eprintln!("{text} = {:?} at {:?}", self.lanes.get::<T>(value, lane), &self.point(lane)[RANK - rank..]);
+                eprintln!(
+                    "{text} = {:?} at {:?}",
+                    self.lanes.get::<T>(value, lane),
+                    &self.point(lane)[RANK - rank..]
+                );
                 false
             });
         }

@@ -200,9 +200,15 @@ impl<P: Pass<F, U, O>, const F: usize, const U: usize, const O: usize, const DEN
         // Written out, because the optimiser does not unroll loops of this size.
         macro_rules! rows {
             ($($row:literal $values:ident),*) => {
-                $(let $values = if const { $row < Self::ROWS } { Some(P::compute(Self::shifted(at, $row))) } else { None };)*
+                $(let $values = if const { $row < Self::ROWS } {
+                    Some(P::compute(Self::shifted(at, $row)))
+                } else {
+                    None
+                };)*
                 if const { MODE == FULL } && streaming {
-                    $(if let Some(values) = $values { P::store(Self::shifted(at, $row).in_mode::<STREAMING>(), values) })*
+                    $(if let Some(values) = $values {
+                        P::store(Self::shifted(at, $row).in_mode::<STREAMING>(), values)
+                    })*
                 } else {
                     $(if let Some(values) = $values { P::store(Self::shifted(at, $row), values) })*
                 }

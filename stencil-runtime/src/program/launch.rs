@@ -230,8 +230,23 @@ impl<'a> Launch<'a> {
         radius
     }
 
-    pub fn has_one_shape(&self) -> bool {
-        self.sources.iter().all(|source| *newest(source).shape == self.shape)
+    /// Why a tile cannot take several steps at once, if it cannot.
+    pub fn obstacle_to_tiling(&self) -> Option<&'static str> {
+        let dependence = self.dependence();
+        let is_open_ring = |axis: usize| {
+            self.periodic[axis]
+                && dependence[axis] > 0
+                && self.coverage.counts[axis] != self.shape[axis]
+        };
+        if !self.coverage.is_dense() {
+            Some("`.over` has a step")
+        } else if (0..RANK).any(is_open_ring) {
+            Some("the call covers only part of a periodic axis")
+        } else if self.sources.iter().any(|source| *newest(source).shape != self.shape) {
+            Some("the arguments differ in shape")
+        } else {
+            None
+        }
     }
 
     /// The bytes that each point has in all the buffers that the steps use.

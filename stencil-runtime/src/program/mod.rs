@@ -11,4 +11,4 @@ pub use plan::Costs;
 pub(crate) use coverage::Cover;
 pub(crate) use launch::{Buffer, Launch, Request};
 pub(crate) use plan::Work;
-pub(crate) use tiling::{Tiling, for_each_index};
+pub(crate) use tiling::{Tiling, UNCUT, for_each_index};

@@ -83,7 +83,11 @@ pub trait Lanes: Copy {
             if const { matches!(T::KIND, Kind::Bool) } {
                 with_signed!(Self::LANE, Mask => self.splat(-value.convert::<Mask>()))
             } else {
-                Self::build(size_of::<Self::Reg>() / size_of::<T>(), #[inline(always)] |_| value)
+                Self::build(
+                    size_of::<Self::Reg>() / size_of::<T>(),
+                    #[inline(always)]
+                    |_| value,
+                )
             }
         }
 
@@ -107,7 +111,11 @@ pub trait Lanes: Copy {
 
         /// `first`, `first + step` and so on.
         fn ramp(self, first: isize, step: isize) -> Self::Reg {
-            let steps = Self::build(Self::COUNT, #[inline(always)] |lane| step.wrapping_mul(lane as isize));
+            let steps = Self::build(
+                Self::COUNT,
+                #[inline(always)]
+                |lane| step.wrapping_mul(lane as isize),
+            );
             self.add::<isize>(self.splat(first), steps)
         }
 
@@ -125,7 +133,10 @@ pub trait Lanes: Copy {
             } else if const { T::KIND.is_float() && !U::KIND.is_float() && size_of::<U>() < 8 } {
                 self.saturate::<T, U>(a)
             } else {
-                self.each(#[inline(always)] |lane| Self::lane::<T>(&a, lane).convert::<U>())
+                self.each(
+                    #[inline(always)]
+                    |lane| Self::lane::<T>(&a, lane).convert::<U>(),
+                )
             }
         }
 
@@ -138,14 +149,23 @@ pub trait Lanes: Copy {
             let inside = self.select::<T>(below, a, self.integer::<T>(0));
             let inside = self.select::<T>(self.lt::<T>(inside, floor), floor, inside);
             // SAFETY: each lane is a number from `least` up to, and not including, `most`.
-            let truncated = self.each::<U>(#[inline(always)] |lane| unsafe {
-                match (T::KIND, U::KIND) {
-                    (Kind::F32, Kind::U32) => Self::lane::<f32>(&inside, lane).to_int_unchecked::<u32>().convert(),
-                    (Kind::F32, _) => Self::lane::<f32>(&inside, lane).to_int_unchecked::<i32>().convert(),
-                    (_, Kind::U32) => Self::lane::<f64>(&inside, lane).to_int_unchecked::<u32>().convert(),
-                    _ => Self::lane::<f64>(&inside, lane).to_int_unchecked::<i32>().convert(),
-                }
-            });
+            let truncated = self.each::<U>(
+                #[inline(always)]
+                |lane| unsafe {
+                    match (T::KIND, U::KIND) {
+                        (Kind::F32, Kind::U32) => {
+                            Self::lane::<f32>(&inside, lane).to_int_unchecked::<u32>().convert()
+                        }
+                        (Kind::F32, _) => {
+                            Self::lane::<f32>(&inside, lane).to_int_unchecked::<i32>().convert()
+                        }
+                        (_, Kind::U32) => {
+                            Self::lane::<f64>(&inside, lane).to_int_unchecked::<u32>().convert()
+                        }
+                        _ => Self::lane::<f64>(&inside, lane).to_int_unchecked::<i32>().convert(),
+                    }
+                },
+            );
             let above = self.ge::<T>(a, self.splat::<T>(most.convert()));
             self.select::<U>(above, self.splat(most), truncated)
         }
@@ -165,7 +185,11 @@ pub trait Lanes: Copy {
 
         /// A value from the form that it has in memory.
         fn unpack<T: Element>(self, a: Self::Reg) -> Self::Reg {
-            if const { matches!(T::KIND, Kind::Bool) } { self.widen_mask::<i8>(self.neg::<i8>(a)) } else { a }
+            if const { matches!(T::KIND, Kind::Bool) } {
+                self.widen_mask::<i8>(self.neg::<i8>(a))
+            } else {
+                a
+            }
         }
 
         /// A value in the form that it has in memory.
@@ -177,7 +201,12 @@ pub trait Lanes: Copy {
             }
         }
 
-        fn select<T: Element>(self, condition: Self::Reg, then: Self::Reg, otherwise: Self::Reg) -> Self::Reg {
+        fn select<T: Element>(
+            self,
+            condition: Self::Reg,
+            then: Self::Reg,
+            otherwise: Self::Reg,
+        ) -> Self::Reg {
             let (isa, mask) = (self.isa(), self.narrow_mask::<T>(condition));
             isa.or(isa.and(mask, then), isa.and(self.not::<T>(mask), otherwise))
         }
@@ -192,12 +221,14 @@ pub trait Lanes: Copy {
 
         fn mul<T: Element>(self, a: Self::Reg, b: Self::Reg) -> Self::Reg {
             match T::KIND {
-                Kind::I8 | Kind::U8 => {
-                    self.each(#[inline(always)] |i| Self::lane::<u8>(&a, i).wrapping_mul(Self::lane(&b, i)))
-                }
-                Kind::I64 | Kind::U64 => {
-                    self.each(#[inline(always)] |i| Self::lane::<u64>(&a, i).wrapping_mul(Self::lane(&b, i)))
-                }
+                Kind::I8 | Kind::U8 => self.each(
+                    #[inline(always)]
+                    |i| Self::lane::<u8>(&a, i).wrapping_mul(Self::lane(&b, i)),
+                ),
+                Kind::I64 | Kind::U64 => self.each(
+                    #[inline(always)]
+                    |i| Self::lane::<u64>(&a, i).wrapping_mul(Self::lane(&b, i)),
+                ),
                 _ => self.isa().mul::<T>(a, b),
             }
         }

@@ -149,13 +149,20 @@ pub trait Methods: Lanes {
             }
             let b = self.select::<T>(self.bad_divisor::<T>(a, b), self.integer::<T>(1), b);
             // SAFETY: no divisor is zero, so each quotient is finite and fits the wider integer.
-            self.each::<T>(#[inline(always)] |lane| unsafe {
-                let (a, b) = (Self::lane::<T>(&a, lane), Self::lane::<T>(&b, lane));
-                match size_of::<T>() {
-                    4 => (a.convert::<f64>() / b.convert::<f64>()).to_int_unchecked::<i64>().convert(),
-                    _ => (a.convert::<f32>() / b.convert::<f32>()).to_int_unchecked::<i32>().convert(),
-                }
-            })
+            self.each::<T>(
+                #[inline(always)]
+                |lane| unsafe {
+                    let (a, b) = (Self::lane::<T>(&a, lane), Self::lane::<T>(&b, lane));
+                    match size_of::<T>() {
+                        4 => (a.convert::<f64>() / b.convert::<f64>())
+                            .to_int_unchecked::<i64>()
+                            .convert(),
+                        _ => (a.convert::<f32>() / b.convert::<f32>())
+                            .to_int_unchecked::<i32>()
+                            .convert(),
+                    }
+                },
+            )
         }
 
         fn integer_rem<T: Element>(self, a: Self::Reg, b: Self::Reg) -> Self::Reg {
@@ -186,7 +193,9 @@ pub trait Methods: Lanes {
 
         /// `a * b + c`, fused if that is faster.
         fn fast_mul_add<T: Element>(self, a: Self::Reg, b: Self::Reg, c: Self::Reg) -> Self::Reg {
-            if const { T::KIND.is_float() } && let Some(fused) = self.isa().fused::<T>(a, b, c) {
+            if const { T::KIND.is_float() }
+                && let Some(fused) = self.isa().fused::<T>(a, b, c)
+            {
                 return fused;
             }
             self.add::<T>(self.mul::<T>(a, b), c)
@@ -231,7 +240,11 @@ pub trait Methods: Lanes {
 
         fn signum<T: Element>(self, a: Self::Reg) -> Self::Reg {
             if const { T::KIND.is_float() } {
-                self.select::<T>(self.is_nan::<T>(a), a, self.copysign::<T>(self.integer::<T>(1), a))
+                self.select::<T>(
+                    self.is_nan::<T>(a),
+                    a,
+                    self.copysign::<T>(self.integer::<T>(1), a),
+                )
             } else {
                 self.clamp::<T>(a, self.integer::<T>(-1), self.integer::<T>(1))
             }
@@ -255,7 +268,8 @@ pub trait Methods: Lanes {
         }
 
         fn is_subnormal<T: Element>(self, a: Self::Reg) -> Self::Reg {
-            let (size, least) = (self.abs::<T>(a), self.float::<T>(f32::MIN_POSITIVE, f64::MIN_POSITIVE));
+            let (size, least) =
+                (self.abs::<T>(a), self.float::<T>(f32::MIN_POSITIVE, f64::MIN_POSITIVE));
             self.and::<bool>(self.is_positive::<T>(size), self.lt::<T>(size, least))
         }
 
@@ -287,11 +301,20 @@ pub trait Methods: Lanes {
 
         /// Where dividing by `b` fails.
         fn bad_divisor<T: Element>(self, _: Self::Reg, b: Self::Reg) -> Self::Reg {
-            if const { T::KIND.is_float() } { self.splat(false) } else { self.eq::<T>(b, self.integer::<T>(0)) }
+            if const { T::KIND.is_float() } {
+                self.splat(false)
+            } else {
+                self.eq::<T>(b, self.integer::<T>(0))
+            }
         }
 
         /// Where `clamp` fails.
-        fn bad_bounds<T: Element>(self, _: Self::Reg, least: Self::Reg, most: Self::Reg) -> Self::Reg {
+        fn bad_bounds<T: Element>(
+            self,
+            _: Self::Reg,
+            least: Self::Reg,
+            most: Self::Reg,
+        ) -> Self::Reg {
             self.not::<bool>(self.le::<T>(least, most))
         }
 
