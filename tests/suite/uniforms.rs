@@ -150,12 +150,26 @@ fn arithmetic_in_a_branch_does_not_run_the_uniform_code_again() {
 #[test]
 fn uniform_code_that_must_run_again_is_checked_to_repeat() {
     let run = AssertUnwindSafe(|| {
-        result!(u: i32, counter: &AtomicI32 = &AtomicI32::new(1) => {
+        result!(u: i32, counter: &AtomicI32 = &AtomicI32::new(0) => {
             let k = counter.fetch_add(1, Ordering::Relaxed);
-            u = if u > 0 { k.pow(2) } else { 0 } - k;
+            if u > 0 {
+                u = k.pow(2);
+            }
         })
     });
     assert!(catch_unwind(run).is_err());
+}
+
+#[test]
+fn a_deferred_branch_runs_once_for_all_its_values() {
+    let counter = AtomicI32::new(3);
+    let value = result!(u: i32, counter: &AtomicI32 = &counter => {
+        if u > 0 {
+            let k = counter.fetch_add(1, Ordering::Relaxed);
+            u = 10 * u * k + u * k;
+        }
+    });
+    assert_eq!((value, counter.into_inner()), (33, 4));
 }
 
 #[test]

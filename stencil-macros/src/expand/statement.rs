@@ -6,8 +6,8 @@ use quote::quote;
 use syn::{Block, Expr, Item, Local, Pat, Stmt};
 
 use super::constant::Known;
-use super::scope::State;
-use super::{Expander, Outcome, Stop, Value, Want};
+use super::scope::{State, bindings};
+use super::{Expander, Outcome, Stop, Value, Want, hoist};
 use crate::syntax::{bare, error_at};
 
 impl Expander<'_> {
@@ -84,7 +84,14 @@ impl Expander<'_> {
             }
             None => self.value(&init.expr),
         };
-        self.bind(&local.pat, value)
+        let is_computed = matches!(value, Ok(Value::Uniform(..))) && self.might_fail(&init.expr);
+        self.bind(&local.pat, value)?;
+        // A call may give another value if a deferred branch makes the uniform code run again.
+        for binding in bindings(&local.pat).into_iter().filter(|_| is_computed) {
+            let (hoist, slot, name) = (hoist(), self.new_slot(), &binding.ident);
+            self.code.extend(quote!(#hoist.watch(#slot, &#name);));
+        }
+        Ok(())
     }
 
     /// Runs an expression whose value is not wanted.

@@ -24,6 +24,8 @@ pub(super) struct Batch<'a> {
     uniforms: SmallVec<[u64; 16]>,
     streams: SmallVec<[Stream; 4]>,
     deferred: Vec<OnceLock<u64>>,
+    /// Held while the uniform code runs again.
+    forcing: Mutex<()>,
     failure: Mutex<Option<Failure>>,
     failed_step: AtomicUsize,
 }
@@ -67,6 +69,7 @@ impl<'a> Batch<'a> {
             uniforms,
             streams,
             deferred,
+            forcing: Mutex::new(()),
             failure,
             failed_step,
         }
@@ -114,23 +117,26 @@ impl Step for StepOf<'_> {
 
     fn force(&self, slot: usize) -> u64 {
         let Self(batch, step) = *self;
-        *batch.deferred[step * batch.width + slot].get_or_init(|| {
-            let mut values = vec![0; batch.width];
-            hoist(batch.launch, batch.uniform_code, step, Some(slot), &mut values);
-            // Deferred slots were left at 0 the first time.
-            let repeats = batch
-                .uniforms(step)
-                .iter()
-                .zip(&values)
-                .all(|(&first, &again)| first == 0 || first == again);
+        let deferred = &batch.deferred[step * batch.width..][..batch.width];
+        let _turn = batch.forcing.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&bits) = deferred[slot].get() {
+            return bits;
+        }
+        // The whole branch keeps the values of this one run, and all else must come out as before.
+        let mut values = vec![Hoist::UNSET; batch.width];
+        hoist(batch.launch, batch.uniform_code, step, Some(slot), &mut values);
+        let slots = batch.uniforms(step).iter().zip(deferred).zip(&values);
+        for ((&first, kept), &again) in slots.filter(|(_, again)| **again != Hoist::UNSET) {
+            // The first run left deferred slots at 0.
+            let before = if first == 0 { *kept.get_or_init(|| again) } else { first };
             assert!(
-                repeats,
+                before == again,
                 "{}: the uniform code ran again for a per-point branch, and gave other values; \
                  evaluate the calls in that branch before it",
                 batch.launch.info.name
             );
-            values[slot]
-        })
+        }
+        *deferred[slot].get_or_init(|| values[slot])
     }
 
     fn fault(&self, fault: Fault, point: [isize; RANK]) {

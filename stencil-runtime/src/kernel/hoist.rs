@@ -3,6 +3,7 @@
 //! That code is the user's own Rust for all that is the same at every point. Beside it, never run,
 //! stands each per-point operation on scalars, so that rustc checks and infers the types.
 
+use std::any::TypeId;
 use std::cell::Cell;
 use std::mem::{self, ManuallyDrop};
 use std::ops::Range;
@@ -28,6 +29,9 @@ pub struct Hoist<'a> {
 pub struct Axis(pub usize);
 
 impl Hoist<'_> {
+    /// Bits that no usual number has. If one does, it only escapes a comparison.
+    pub(crate) const UNSET: u64 = 0xfff5_ac3e_91d7_b26f;
+
     /// Records a uniform. The witness only ties its type to the per-point code.
     #[inline]
     pub fn set<T: Element>(&self, slot: usize, _witness: T, value: impl Holds<T>) {
@@ -37,6 +41,22 @@ impl Hoist<'_> {
             Kind::F64 => value.convert::<f64>().to_bits(),
             _ => value.convert(),
         });
+    }
+
+    /// Records a variable if it is a number, so that a second run is seen to give it another value.
+    #[inline]
+    pub fn watch<T>(&self, slot: usize, variable: &T) {
+        macro_rules! if_it_is {
+            ($($ty:ty),*) => {$(
+                if typeid::of::<T>() == TypeId::of::<$ty>() {
+                    // SAFETY: `T` is this type, which has no lifetime that could differ.
+                    let number: $ty = unsafe { mem::transmute_copy(variable) };
+                    self.set(slot, number, number);
+                    self.values[slot].set(self.values[slot].get() ^ Self::UNSET);
+                }
+            )*};
+        }
+        if_it_is!(bool, f32, f64, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
     }
 
     /// Runs the uniform code of a branch that only some points take. Being `Fn`, it cannot change
