@@ -111,8 +111,17 @@ fn kernel(
             expand::expand(&signature, &imports, &constants, &function.block, &mut errors);
         let kernel = schedule::simplify(kernel, signature.options.fast_math);
         let uses = analysis::field_uses(&signature, &kernel, &mut errors);
-        let block = schedule::block(&kernel, &uses);
-        emit::Compiled { signature: &signature, constants, kernel, uses, block, uniform_code }
+        let cycles = schedule::cycles(&kernel);
+        let block = schedule::block(cycles, &uses);
+        emit::Compiled {
+            signature: &signature,
+            constants,
+            kernel,
+            uses,
+            cycles,
+            block,
+            uniform_code,
+        }
     };
     let versions: Vec<_> = signature.versions().into_iter().map(version).collect();
     emit::kernel(&function, &versions, errors)

@@ -23,6 +23,8 @@ pub struct Compiled<'a> {
     pub constants: Vec<Constant>,
     pub kernel: Kernel,
     pub uses: Vec<FieldUse>,
+    /// A rough count for one vector.
+    pub cycles: usize,
     /// The planes and rows to compute at once.
     pub block: [usize; 2],
     pub uniform_code: TokenStream,

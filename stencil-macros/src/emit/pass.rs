@@ -14,7 +14,7 @@ use crate::ir::{Level, Literal, Node, NodeId, Op, RANK, TypeId};
 
 /// An expression for the kernel's `Code`, for the end of its uniform code.
 pub fn code(compiled: &Compiled<'_>, runtime: &TokenStream) -> TokenStream {
-    let Compiled { kernel, uses, block, .. } = compiled;
+    let Compiled { kernel, uses, cycles, block, .. } = compiled;
     let in_fields = uses
         .iter()
         .filter(|field| field.reads || field.writes)
@@ -37,7 +37,7 @@ pub fn code(compiled: &Compiled<'_>, runtime: &TokenStream) -> TokenStream {
         .iter()
         .enumerate()
         .map(|(output, (field, ty))| quote!(__at.store::<#ty>(#field, __values[#output]);));
-    let (aligned, cycles) = (outputs[0].0, crate::schedule::cycles(kernel));
+    let aligned = outputs[0].0;
     let elements = uses
         .iter()
         .map(|field| {

@@ -1,7 +1,6 @@
 //! How many planes and rows to compute at once, so that they share loads in registers.
 
 use crate::analysis::FieldUse;
-use crate::ir::Kernel;
 
 /// Above these numbers of cycles, the rows of four and then of two copies of a kernel crowd the
 /// registers and the first-level cache by more than they share.
@@ -11,7 +10,7 @@ const MEDIUM: usize = 96;
 const PLANES: usize = 1;
 const ROWS: usize = 2;
 
-pub fn block(kernel: &Kernel, uses: &[FieldUse]) -> [usize; 2] {
+pub fn block(cycles: usize, uses: &[FieldUse]) -> [usize; 2] {
     let shares = |axis: usize| {
         uses.iter().any(|field| {
             field.points.iter().any(|&point| {
@@ -21,9 +20,9 @@ pub fn block(kernel: &Kernel, uses: &[FieldUse]) -> [usize; 2] {
             })
         })
     };
-    let copies = match super::cycles(kernel) {
-        cycles if cycles <= SMALL => 4,
-        cycles if cycles <= MEDIUM => 2,
+    let copies = match cycles {
+        _ if cycles <= SMALL => 4,
+        _ if cycles <= MEDIUM => 2,
         _ => 1,
     };
     // Sharing between planes comes first: their loads come from a slower cache than those of rows.
