@@ -149,15 +149,17 @@ fn arithmetic_in_a_branch_does_not_run_the_uniform_code_again() {
 
 #[test]
 fn uniform_code_that_must_run_again_is_checked_to_repeat() {
-    let run = AssertUnwindSafe(|| {
-        result!(u: i32, counter: &AtomicI32 = &AtomicI32::new(0) => {
-            let k = counter.fetch_add(1, Ordering::Relaxed);
-            if u > 0 {
-                u = k.pow(2);
-            }
-        })
-    });
-    assert!(catch_unwind(run).is_err());
+    for first in [0, -1] {
+        let run = AssertUnwindSafe(|| {
+            result!(u: i32, counter: &AtomicI32 = &AtomicI32::new(first) => {
+                let k = counter.fetch_add(1, Ordering::Relaxed);
+                if u > 0 {
+                    u = k.pow(2);
+                }
+            })
+        });
+        assert!(catch_unwind(run).is_err(), "from {first}");
+    }
 }
 
 #[test]

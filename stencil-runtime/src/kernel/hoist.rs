@@ -52,7 +52,8 @@ impl Hoist<'_> {
                     // SAFETY: `T` is this type, which has no lifetime that could differ.
                     let number: $ty = unsafe { mem::transmute_copy(variable) };
                     self.set(slot, number, number);
-                    self.values[slot].set(self.values[slot].get() ^ Self::UNSET);
+                    // Neither 0 nor `UNSET` is compared, so a usual number must become neither.
+                    self.values[slot].set(self.values[slot].get() ^ Self::UNSET.swap_bytes());
                 }
             )*};
         }
