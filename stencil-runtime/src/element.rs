@@ -1,6 +1,9 @@
 //! The types that a field can hold, and their type-erased forms.
 
 use std::fmt::{self, Debug, Display};
+use std::slice;
+
+use ndarray::Dimension;
 
 /// A type that fields hold and kernels compute with: a float, an integer of up to 64 bits, or
 /// `bool`.
@@ -41,6 +44,59 @@ pub trait Real: Element + ndarray::NdFloat {
 
 impl Real for f32 {}
 impl Real for f64 {}
+
+/// What a field holds at each point: an [`Element`] `T`, or `[T; Q]` for `Q` components.
+///
+/// There is at least one component:
+///
+/// ```compile_fail,E0080
+/// # use stencil_runtime::prelude::*;
+/// let nothing = Field::<[f32; 0], 1>::zeros(&Grid::new([4]));
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "a field cannot hold a `{Self}` at each point",
+    label = "not a float, an integer, a `bool` or an array of those"
+)]
+pub trait Value: Sealed + Copy + Debug + Send + Sync + 'static {
+    /// The type of one component.
+    type Scalar: Element;
+    /// The axes of a view of points that have the axes `D`. Components add a trailing one.
+    type Axes<D: Dimension>: Dimension;
+    /// The number of components, which is 1 for an [`Element`].
+    const COMPONENTS: usize;
+
+    #[doc(hidden)]
+    fn scalars(&self) -> &[Self::Scalar];
+}
+
+/// Other crates cannot name it, which seals [`Value`].
+pub trait Sealed {}
+
+impl<T: Element> Sealed for T {}
+impl<T: Element, const Q: usize> Sealed for [T; Q] {}
+
+impl<T: Element> Value for T {
+    type Scalar = T;
+    type Axes<D: Dimension> = D;
+    const COMPONENTS: usize = 1;
+
+    fn scalars(&self) -> &[T] {
+        slice::from_ref(self)
+    }
+}
+
+impl<T: Element, const Q: usize> Value for [T; Q] {
+    type Scalar = T;
+    type Axes<D: Dimension> = D::Larger;
+    const COMPONENTS: usize = {
+        assert!(Q >= 1, "a field has at least one component");
+        Q
+    };
+
+    fn scalars(&self) -> &[T] {
+        self
+    }
+}
 
 /// An element type as a value, so that most of the runtime is compiled only once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -34,7 +34,7 @@ mod safety;
 mod simd;
 
 pub use call::{Call, Kernel};
-pub use element::{Element, Real};
+pub use element::{Element, Real, Value};
 pub use error::{ByteCount, Error, Fault, Side};
 pub use field::{Boundary, Field, Grid, HaloWidths, TimeField};
 pub use kernel::{Access, FieldInfo, Input, KernelInfo, Output};

@@ -1,9 +1,10 @@
 //! The invariants that `unsafe` code in this project rests on. Each block names those it needs.
 //!
 //! 1. **Storage.** A `Storage` owns its bytes, which start as zeros, and a `RawField`'s view
-//!    addresses a distinct, aligned element inside them for each cell of its interior and halo.
-//! 2. **Types.** A `Field<T, N>` wraps a `RawField` of `T`'s kind, and a view of some kind only
-//!    ever has values of that kind written to it. So a `bool` is always 0 or 1.
+//!    addresses a distinct, aligned element inside them for each component of each cell of its
+//!    interior and halo.
+//! 2. **Types.** A `Field<T, N>` wraps a `RawField` of `T`'s kind and components, and a view of some
+//!    kind only ever has values of that kind written to it. So a `bool` is always 0 or 1.
 //! 3. **Halos behind `&`.** Through a shared reference only halo cells are written, only while the
 //!    halo is marked as out of date, and under the lock that marks it. Whoever reads a halo first
 //!    brings it up to date, and only `&mut` can put it out of date again.

@@ -35,7 +35,7 @@ impl Images {
         self.0[axis].iter().find(|image| image.cell == cell)
     }
 
-    /// Writes every image, corners included, of the cells in `bounds`.
+    /// Writes every image, corners included, of the cells in `bounds`, in all components.
     ///
     /// # Safety
     /// The cells in `bounds` may be read, and their images written.

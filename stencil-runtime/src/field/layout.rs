@@ -9,18 +9,27 @@ pub(crate) const LINE: usize = 64;
 /// Rows or planes that lie a multiple of this apart crowd into a few cache sets.
 const CROWDED: usize = 8 * LINE;
 
+/// In lines: the sets of a large second-level cache, after which addresses compete again.
+const SETS: usize = 2048;
+
+/// In lines. Its first 9, 19 or 27 multiples lie well apart modulo each power of two from 64 to
+/// [`SETS`].
+const STAGGER: usize = 493;
+
 /// All in bytes.
 pub(super) struct Layout {
     pub strides: [usize; RANK],
     /// Where the first interior cell is.
     pub origin: usize,
+    /// From one component to the next.
+    pub plane: usize,
     pub size: usize,
 }
 
 impl Layout {
     /// Starts each row's interior on a cache line. One gap holds both the high halo of a row and
     /// the low halo of the next. `None` if the size overflows.
-    pub fn new(grid: &RawGrid, element: usize) -> Option<Self> {
+    pub fn new(grid: &RawGrid, element: usize, components: usize) -> Option<Self> {
         let with_halo = |axis: usize| {
             let [low, high] = grid.halo[axis];
             let cells = grid.shape[axis].checked_add(low)?.checked_add(high)?;
@@ -35,9 +44,20 @@ impl Layout {
             size = strides[axis].checked_mul(with_halo(axis)?)?;
             origin = origin.checked_add(grid.halo[axis][0] * strides[axis])?;
         }
-        let size = size.checked_add(lead).filter(|&size| isize::try_from(size).is_ok())?;
-        Some(Self { strides, origin, size })
+        let size = size.checked_add(lead)?;
+        let plane = if components == 1 { size } else { staggered(size)? };
+        let size = plane.checked_mul(components).filter(|&size| isize::try_from(size).is_ok())?;
+        Some(Self { strides, origin, plane, size })
     }
+}
+
+/// The distance between components of `bytes` each. A kernel streams through all of them at once,
+/// so equal points must fall into different cache sets.
+fn staggered(bytes: usize) -> Option<usize> {
+    let lines = bytes.div_ceil(LINE);
+    // A shorter period keeps the padding of a small field down; the distance is still odd.
+    let period = (lines / 32).next_power_of_two().clamp(2, SETS);
+    (lines + STAGGER.wrapping_sub(lines) % period).checked_mul(LINE)
 }
 
 /// The distance between rows or planes of `bytes` each.

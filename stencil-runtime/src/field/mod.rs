@@ -16,6 +16,7 @@ pub use time::TimeField;
 pub use typed::Field;
 
 pub(crate) use boundary::{Rules, unsuitable};
+pub(crate) use grid::RawGrid;
 pub(crate) use halo::{Image, Images};
 pub(crate) use layout::LINE;
 pub(crate) use raw::RawField;

@@ -3,8 +3,8 @@
 use std::array;
 use std::sync::Once;
 
+use super::RawGrid;
 use super::boundary::{Boundary, Rules, unsuitable};
-use super::grid::RawGrid;
 use super::halo::Images;
 use super::layout::Layout;
 use super::storage::Storage;
@@ -31,20 +31,22 @@ unsafe impl Send for RawField {}
 unsafe impl Sync for RawField {}
 
 impl RawField {
-    pub fn zeros(grid: RawGrid, kind: Kind) -> Result<Self, Error> {
+    pub fn zeros(grid: RawGrid, kind: Kind, components: usize) -> Result<Self, Error> {
         let refused = |bytes| Error::Allocation {
             shape: grid.shape[RANK - grid.rank..].to_vec(),
             halo: grid.halo[RANK - grid.rank..].to_vec(),
             bytes: ByteCount(bytes),
         };
-        let layout = Layout::new(&grid, kind.size()).ok_or_else(|| refused(None))?;
+        let layout = Layout::new(&grid, kind.size(), components).ok_or_else(|| refused(None))?;
         let storage = Storage::zeroed(layout.size).ok_or_else(|| refused(Some(layout.size)))?;
         let origin = storage.start().wrapping_add(layout.origin);
+        let (strides, plane) =
+            (layout.strides.map(|stride| stride as isize), layout.plane as isize);
         let rules =
             grid.periodic.map(|on| [if on { Boundary::Periodic } else { Boundary::Fixed }; 2]);
         Ok(Self {
             grid,
-            view: View { origin, strides: layout.strides.map(|stride| stride as isize), kind },
+            view: View { origin, strides, kind, components, plane },
             images: Images::new(grid.shape, grid.halo, &rules, kind),
             rules,
             problem: None,
@@ -55,7 +57,7 @@ impl RawField {
 
     /// A field with the same boundaries and the same cells outside `blank`, and zeros inside.
     fn copy_outside(&self, blank: &Bounds) -> Result<Self, Error> {
-        let mut copy = Self::zeros(self.grid, self.view.kind)?;
+        let mut copy = Self::zeros(self.grid, self.view.kind, self.view.components)?;
         (copy.images, copy.rules) = (self.images.clone(), self.rules);
         copy.problem.clone_from(&self.problem);
         copy.assign_outside(blank, self);
@@ -74,6 +76,7 @@ impl RawField {
     /// Copies from `source` all cells, of the interior and the halo, that are not in `kept`.
     pub fn assign_outside(&mut self, kept: &Bounds, source: &Self) {
         assert!(self.grid == source.grid && self.view.kind == source.view.kind);
+        assert_eq!(self.view.components, source.view.components);
         source.refresh();
         self.mark_stale();
         // SAFETY: invariant 1 for both, which have one grid; the source's halo is fresh (3).

@@ -10,8 +10,9 @@ use super::boundary::Boundary;
 use super::grid::Grid;
 use super::raw::RawField;
 use super::typed::Field;
-use crate::element::Element;
+use crate::element::Value;
 use crate::error::{Error, Side};
+use crate::kernel::Input;
 
 const MOST_LEVELS: usize = 1024;
 
@@ -37,7 +38,7 @@ pub struct TimeField<T, const N: usize> {
     element: PhantomData<T>,
 }
 
-impl<T: Element, const N: usize> TimeField<T, N> {
+impl<T: Value, const N: usize> TimeField<T, N> {
     /// A time field that knows `levels` levels, each a copy of `field`.
     ///
     /// # Errors
@@ -52,7 +53,7 @@ impl<T: Element, const N: usize> TimeField<T, N> {
     /// # Errors
     /// See [`from_field`](Self::from_field).
     pub fn zeros(grid: &Grid<N>, levels: usize) -> Result<Self, Error> {
-        Self::new(Field::zeros(grid)?, levels, |field| RawField::zeros(field.grid, T::KIND))
+        Self::new(Field::zeros(grid)?, levels, |_| Ok(Field::<T, N>::zeros(grid)?.raw))
     }
 
     /// A time field that knows `levels` levels, each holding `value(index)`.
@@ -71,13 +72,13 @@ impl<T: Element, const N: usize> TimeField<T, N> {
     ///
     /// # Errors
     /// See [`from_field`](Self::from_field) and [`Field::from_array`].
-    pub fn from_array(
+    pub fn from_array<A: Value, D: Dimension>(
         grid: &Grid<N>,
         levels: usize,
-        array: &ArrayRef<T, Dim<[usize; N]>>,
+        array: &ArrayRef<A, D>,
     ) -> Result<Self, Error>
     where
-        Dim<[usize; N]>: Dimension,
+        ArrayRef<A, D>: Input<T, N>,
     {
         Self::from_field(Field::from_array(grid, array)?, levels)
     }
@@ -98,7 +99,7 @@ impl<T: Element, const N: usize> TimeField<T, N> {
 
     /// Sets the boundary on both sides of every axis that is not periodic.
     #[must_use]
-    pub fn with_boundary(mut self, boundary: Boundary<T>) -> Self {
+    pub fn with_boundary(mut self, boundary: Boundary<T::Scalar>) -> Self {
         for buffer in &mut self.raw.buffers {
             buffer.set_boundary(None, boundary.erased());
         }
@@ -111,7 +112,12 @@ impl<T: Element, const N: usize> TimeField<T, N> {
     /// # Panics
     /// If `axis` is not below `N`.
     #[must_use]
-    pub fn with_boundary_at(mut self, axis: usize, side: Side, boundary: Boundary<T>) -> Self {
+    pub fn with_boundary_at(
+        mut self,
+        axis: usize,
+        side: Side,
+        boundary: Boundary<T::Scalar>,
+    ) -> Self {
         for buffer in &mut self.raw.buffers {
             buffer.set_boundary(Some((axis, side)), boundary.erased());
         }
@@ -160,7 +166,7 @@ impl<T: Element, const N: usize> TimeField<T, N> {
 
 /// # Panics
 /// If there is not enough memory.
-impl<T: Element, const N: usize> Clone for TimeField<T, N> {
+impl<T: Value, const N: usize> Clone for TimeField<T, N> {
     fn clone(&self) -> Self {
         let buffers = (0..self.levels()).map(|age| self.level(age).clone().raw).collect();
         let raw = RawTimeField { buffers, lent: None, shared: Once::new(), ..self.raw };
@@ -168,7 +174,7 @@ impl<T: Element, const N: usize> Clone for TimeField<T, N> {
     }
 }
 
-impl<T: Element, const N: usize> fmt::Debug for TimeField<T, N>
+impl<T: Value, const N: usize> fmt::Debug for TimeField<T, N>
 where
     Dim<[usize; N]>: Dimension,
 {

@@ -1,21 +1,26 @@
 //! The field that users see.
 
+use std::fmt;
 use std::marker::PhantomData;
-use std::{array, fmt};
 
 use ndarray::{ArrayRef, ArrayView, ArrayViewMut, Dim, Dimension, RawArrayViewMut, ShapeBuilder};
 
 use super::boundary::Boundary;
 use super::grid::Grid;
 use super::raw::RawField;
+use super::view::View;
 use crate::bounds::{Bounds, unpadded};
-use crate::element::Element;
+use crate::element::{Primitive, Value};
 use crate::error::{Error, Side};
+use crate::kernel::Input;
 
 /// A value of type `T` at each point of a [`Grid`] of `N` axes, and in its halo.
 ///
 /// Rows are aligned and padded for speed; [`view`](Self::view) shows the values as an ndarray
 /// array without copying them.
+///
+/// A `Field<[T; Q], N>` has `Q` components at each point, stored as one plane each. Its views have
+/// a trailing axis of length `Q`, and its boundaries apply to every component.
 ///
 /// ```
 /// # use stencil_runtime::prelude::*;
@@ -32,13 +37,14 @@ pub struct Field<T, const N: usize> {
     element: PhantomData<T>,
 }
 
-impl<T: Element, const N: usize> Field<T, N> {
+impl<T: Value, const N: usize> Field<T, N> {
     /// A field of zeros, or of `false`.
     ///
     /// # Errors
     /// [`Error::Allocation`] if there is not enough memory.
     pub fn zeros(grid: &Grid<N>) -> Result<Self, Error> {
-        RawField::zeros(grid.0, T::KIND).map(|raw| Self { raw, element: PhantomData })
+        let raw = RawField::zeros(grid.0, T::Scalar::KIND, T::COMPONENTS)?;
+        Ok(Self { raw, element: PhantomData })
     }
 
     /// A field whose interior holds `value(index)`, called in row-major order.
@@ -48,6 +54,30 @@ impl<T: Element, const N: usize> Field<T, N> {
     pub fn from_fn(grid: &Grid<N>, value: impl FnMut([usize; N]) -> T) -> Result<Self, Error> {
         let mut field = Self::zeros(grid)?;
         field.set_interior(value);
+        Ok(field)
+    }
+
+    /// A field whose interior is a copy of `array`. Components come from a trailing axis, or from
+    /// elements that are arrays.
+    ///
+    /// # Errors
+    /// [`Error::ArrayShape`] if the shapes differ, and [`Error::Allocation`] if there is not
+    /// enough memory.
+    pub fn from_array<A: Value, D: Dimension>(
+        grid: &Grid<N>,
+        array: &ArrayRef<A, D>,
+    ) -> Result<Self, Error>
+    where
+        ArrayRef<A, D>: Input<T, N>,
+    {
+        let wanted = grid.shape().into_iter().chain([T::COMPONENTS]).take(array.ndim());
+        if !wanted.clone().eq(array.shape().iter().copied()) {
+            return Err(Error::ArrayShape { array: array.shape().into(), grid: wanted.collect() });
+        }
+        let field = Self::zeros(grid)?;
+        let (source, _) = View::of_array(array.as_ptr(), array, N);
+        // SAFETY: invariants 1 and 2: an `Input` has the kind of `T`, and the shapes agree.
+        unsafe { field.raw.view.copy_from(&source, &field.raw.interior()) };
         Ok(field)
     }
 
@@ -63,7 +93,7 @@ impl<T: Element, const N: usize> Field<T, N> {
 
     /// Sets the boundary on both sides of every axis that is not periodic.
     #[must_use]
-    pub fn with_boundary(mut self, boundary: Boundary<T>) -> Self {
+    pub fn with_boundary(mut self, boundary: Boundary<T::Scalar>) -> Self {
         self.raw.set_boundary(None, boundary.erased());
         self
     }
@@ -73,7 +103,12 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// # Panics
     /// If `axis` is not below `N`.
     #[must_use]
-    pub fn with_boundary_at(mut self, axis: usize, side: Side, boundary: Boundary<T>) -> Self {
+    pub fn with_boundary_at(
+        mut self,
+        axis: usize,
+        side: Side,
+        boundary: Boundary<T::Scalar>,
+    ) -> Self {
         self.raw.set_boundary(Some((axis, side)), boundary.erased());
         self
     }
@@ -98,10 +133,13 @@ impl<T: Element, const N: usize> Field<T, N> {
             for z in bounds.range(1) {
                 for y in bounds.range(2) {
                     for index in bounds.range(3).map(|x| [w, z, y, x]) {
-                        let cell = self.raw.view.address(index).cast::<T>();
                         let value = value(unpadded(index));
-                        // SAFETY: invariants 1 and 2; both callers pass cells of the field.
-                        unsafe { cell.write(value) }
+                        for (q, &scalar) in value.scalars().iter().enumerate() {
+                            let cell =
+                                self.raw.view.component(q).address(index).cast::<T::Scalar>();
+                            // SAFETY: invariants 1 and 2; both callers pass cells of the field.
+                            unsafe { cell.write(scalar) }
+                        }
                     }
                 }
             }
@@ -109,64 +147,70 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 }
 
-impl<T: Element, const N: usize> Field<T, N>
+impl<T: Value, const N: usize> Field<T, N>
 where
     Dim<[usize; N]>: Dimension,
 {
-    /// A field whose interior is a copy of `array`.
-    ///
-    /// # Errors
-    /// [`Error::ArrayShape`] if the shapes differ, and [`Error::Allocation`] if there is not
-    /// enough memory.
-    pub fn from_array(grid: &Grid<N>, array: &ArrayRef<T, Dim<[usize; N]>>) -> Result<Self, Error> {
-        if array.shape() != grid.shape() {
-            return Err(Error::ArrayShape {
-                array: array.shape().into(),
-                grid: grid.shape().into(),
-            });
-        }
-        let mut field = Self::zeros(grid)?;
-        field.view_mut().assign(array);
-        Ok(field)
-    }
-
     /// The interior.
-    pub fn view(&self) -> ArrayView<'_, T, Dim<[usize; N]>> {
+    pub fn view(&self) -> ArrayView<'_, T::Scalar, T::Axes<Dim<[usize; N]>>> {
         // SAFETY: invariants 1 to 3: nothing writes the interior while `self` is borrowed.
-        unsafe { self.cells(self.raw.interior()).deref_into_view() }
+        unsafe { self.cells(0, self.raw.interior()).deref_into_view() }
     }
 
     /// The interior, to change. The halo follows by itself.
-    pub fn view_mut(&mut self) -> ArrayViewMut<'_, T, Dim<[usize; N]>> {
+    pub fn view_mut(&mut self) -> ArrayViewMut<'_, T::Scalar, T::Axes<Dim<[usize; N]>>> {
         self.raw.mark_stale();
         // SAFETY: invariants 1 and 2, and the borrow is exclusive.
-        unsafe { self.cells(self.raw.interior()).deref_into_view_mut() }
+        unsafe { self.cells(0, self.raw.interior()).deref_into_view_mut() }
     }
 
     /// The interior and the halo. Index 0 is the outermost halo cell.
-    pub fn view_with_halo(&self) -> ArrayView<'_, T, Dim<[usize; N]>> {
+    pub fn view_with_halo(&self) -> ArrayView<'_, T::Scalar, T::Axes<Dim<[usize; N]>>> {
         self.raw.refresh();
         // SAFETY: invariants 1 to 3: a fresh halo is not written while `self` is borrowed.
-        unsafe { self.cells(self.raw.with_halo()).deref_into_view() }
+        unsafe { self.cells(0, self.raw.with_halo()).deref_into_view() }
     }
 
     /// The interior and the halo, to change. Only halo cells that are `Fixed` keep a change.
-    pub fn view_with_halo_mut(&mut self) -> ArrayViewMut<'_, T, Dim<[usize; N]>> {
+    pub fn view_with_halo_mut(&mut self) -> ArrayViewMut<'_, T::Scalar, T::Axes<Dim<[usize; N]>>> {
         self.raw.refresh();
         self.raw.mark_stale();
         // SAFETY: invariants 1 and 2, and the borrow is exclusive.
-        unsafe { self.cells(self.raw.with_halo()).deref_into_view_mut() }
+        unsafe { self.cells(0, self.raw.with_halo()).deref_into_view_mut() }
     }
 
-    fn cells(&self, bounds: Bounds) -> RawArrayViewMut<T, Dim<[usize; N]>> {
-        let dim = |values| {
-            let mut dim = Dim::<[usize; N]>::zeros(N);
-            dim.slice_mut().copy_from_slice(&unpadded::<_, N>(values));
+    /// The interior of component `q`.
+    ///
+    /// # Panics
+    /// If the field has no component `q`.
+    pub fn component(&self, q: usize) -> ArrayView<'_, T::Scalar, Dim<[usize; N]>> {
+        // SAFETY: invariants 1 to 3: nothing writes the interior while `self` is borrowed.
+        unsafe { self.cells(q, self.raw.interior()).deref_into_view() }
+    }
+
+    /// The interior of component `q`, to change. The halo follows by itself.
+    ///
+    /// # Panics
+    /// If the field has no component `q`.
+    pub fn component_mut(&mut self, q: usize) -> ArrayViewMut<'_, T::Scalar, Dim<[usize; N]>> {
+        self.raw.mark_stale();
+        // SAFETY: invariants 1 and 2, and the borrow is exclusive.
+        unsafe { self.cells(q, self.raw.interior()).deref_into_view_mut() }
+    }
+
+    /// Component `q` if `D` has `N` axes, and all components from `q` on if it has one more.
+    fn cells<D: Dimension>(&self, q: usize, bounds: Bounds) -> RawArrayViewMut<T::Scalar, D> {
+        assert!(q < T::COMPONENTS, "a field of {} components has no component {q}", T::COMPONENTS);
+        let dim = |points, components| {
+            let mut dim = D::default();
+            let values = unpadded::<_, N>(points).into_iter().chain([components]);
+            dim.slice_mut().iter_mut().zip(values).for_each(|(entry, value)| *entry = value);
             dim
         };
-        let view = &self.raw.view;
-        let strides = array::from_fn(|axis| view.strides[axis] as usize / size_of::<T>());
-        let shape = dim(bounds.shape()).strides(dim(strides));
+        let view = self.raw.view.component(q);
+        let in_elements = |bytes: isize| bytes as usize / size_of::<T::Scalar>();
+        let strides = dim(view.strides.map(in_elements), in_elements(view.plane));
+        let shape = dim(bounds.shape(), T::COMPONENTS - q).strides(strides);
         // SAFETY: invariant 1; the layout leaves room for an empty axis as for one of length 1.
         unsafe { RawArrayViewMut::from_shape_ptr(shape, view.address(bounds.start).cast()) }
     }
@@ -174,14 +218,14 @@ where
 
 /// # Panics
 /// If there is not enough memory.
-impl<T: Element, const N: usize> Clone for Field<T, N> {
+impl<T: Value, const N: usize> Clone for Field<T, N> {
     fn clone(&self) -> Self {
         let raw = self.raw.try_clone().unwrap_or_else(|error| panic!("{error}"));
         Self { raw, element: PhantomData }
     }
 }
 
-impl<T: Element, const N: usize> fmt::Debug for Field<T, N>
+impl<T: Value, const N: usize> fmt::Debug for Field<T, N>
 where
     Dim<[usize; N]>: Dimension,
 {

@@ -5,7 +5,7 @@ use std::array;
 use ndarray::{ArrayRef, Dimension};
 
 use crate::bounds::{Bounds, LAST, RANK, padded};
-use crate::element::{Element, Kind, Number, plus, times, with_kind};
+use crate::element::{Element, Kind, Number, Primitive, Value, plus, times, with_kind};
 
 /// An address for every index. Whoever holds a view knows which indices are valid.
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +15,10 @@ pub(crate) struct View {
     /// In bytes.
     pub strides: [isize; RANK],
     pub kind: Kind,
+    /// How many elements each cell has: 1 for a plain field.
+    pub components: usize,
+    /// The bytes from one component to the next.
+    pub plane: isize,
 }
 
 // SAFETY: a view is only an address; invariants 3, 4 and 7 govern each use of it.
@@ -61,14 +65,36 @@ impl Map {
 }
 
 impl View {
+    /// The view and shape of the first `rank` axes of `array`. The components lie along the next
+    /// axis if there is one, and otherwise inside the array's elements.
+    ///
     /// `first` is the array's own pointer, which the caller took for reading or for writing.
-    pub fn of_array<T: Element, D: Dimension>(first: *const T, array: &ArrayRef<T, D>) -> Self {
+    pub fn of_array<A: Value, D: Dimension>(
+        first: *const A,
+        array: &ArrayRef<A, D>,
+        rank: usize,
+    ) -> (Self, [usize; RANK]) {
+        let (shape, strides, kind) = (array.shape(), array.strides(), A::Scalar::KIND);
         // The stride of an axis with one point or none is arbitrary, and never used.
-        let in_bytes = |stride: isize| stride.wrapping_mul(size_of::<T>() as isize);
-        let strides = padded(array.strides(), 0).map(in_bytes);
-        Self { origin: first.cast_mut().cast(), strides, kind: T::KIND }
+        let in_bytes = |stride: isize| stride.wrapping_mul(size_of::<A>() as isize);
+        let (components, plane) = match shape.get(rank) {
+            Some(&len) => (len, in_bytes(strides[rank])),
+            None => (A::COMPONENTS, kind.size() as isize),
+        };
+        let (origin, strides) =
+            (first.cast_mut().cast(), padded(&strides[..rank], 0).map(in_bytes));
+        (Self { origin, strides, kind, components, plane }, padded(&shape[..rank], 1))
     }
 
+    /// The view of component `q` alone.
+    #[inline]
+    pub fn component(&self, q: usize) -> Self {
+        debug_assert!(q < self.components);
+        let origin = self.origin.wrapping_offset((q as isize).wrapping_mul(self.plane));
+        Self { origin, components: 1, ..*self }
+    }
+
+    /// The address of the first component.
     #[inline]
     pub fn address(&self, index: [isize; RANK]) -> *mut u8 {
         let terms = (0..RANK).map(|axis| index[axis].wrapping_mul(self.strides[axis]));
@@ -91,12 +117,13 @@ impl View {
         unsafe { target.fill_from(&source, bounds.shape(), Map::SAME) }
     }
 
-    /// Sets each cell below `shape` to `map` of the same cell of `source`.
+    /// Sets each cell below `shape` to `map` of the same cell of `source`, in all components.
     ///
     /// # Safety
-    /// Both views have the same kind. Those cells of `source` may be read and those of `self`
-    /// written, and they are either the very same cells or disjoint.
+    /// Both views have the same kind and components. Those cells of `source` may be read and those
+    /// of `self` written, and they are either the very same cells or disjoint.
     pub unsafe fn fill_from(&self, source: &Self, shape: [usize; RANK], map: Map) {
+        debug_assert_eq!(self.components, source.components);
         // The inner loop follows memory, but columns are not copied as rows of a few cells.
         let is_long = |&axis: &usize| shape[axis] > 4;
         let inner =
@@ -140,10 +167,13 @@ unsafe fn copy<T: Element>(to: &View, from: &View, shape: [usize; RANK], map: im
 #[inline(always)]
 fn for_each_row(to: &View, from: &View, shape: [usize; RANK], visit: impl Fn(*mut u8, *mut u8)) {
     let [blocks, planes, rows, _] = shape.map(|len| len as isize);
-    for block in 0..blocks {
-        for plane in 0..planes {
-            for index in (0..rows).map(|row| [block, plane, row, 0]) {
-                visit(to.address(index), from.address(index));
+    for q in 0..to.components {
+        let (to, from) = (to.component(q), from.component(q));
+        for block in 0..blocks {
+            for plane in 0..planes {
+                for index in (0..rows).map(|row| [block, plane, row, 0]) {
+                    visit(to.address(index), from.address(index));
+                }
             }
         }
     }

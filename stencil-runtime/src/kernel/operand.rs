@@ -4,12 +4,15 @@ use std::marker::PhantomData;
 
 use ndarray::{ArrayBase, ArrayRef, Data, DataMut, Dim, Dimension};
 
-use crate::bounds::{RANK, padded};
-use crate::element::Element;
+use crate::bounds::RANK;
+use crate::element::{Element, Value};
 use crate::field::{Field, RawField, RawTimeField, TimeField, View};
 
 /// What a kernel takes for a `&Field<T, N>`: a [`Field`], the newest level of a [`TimeField`], or
 /// an ndarray array or view of any strides.
+///
+/// For a `&Field<[T; Q], N>`, an array has either `N` axes of `[T; Q]`, or `N + 1` axes of `T` with
+/// the components along the last.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be read as a `Field<{T}, {N}>`",
     label = "expected a field or an ndarray array of `{T}` with {N} axes"
@@ -36,6 +39,13 @@ impl<'a, T, const N: usize, const EXCLUSIVE: bool> Argument<'a, T, N, EXCLUSIVE>
     #[inline]
     fn new(source: Source<'a>) -> Self {
         Self(source, PhantomData)
+    }
+
+    /// A trailing axis need not have as many entries as `T` has components; a call checks that.
+    #[inline]
+    fn array<A: Value, D: Dimension>(first: *const A, array: &'a ArrayRef<A, D>) -> Self {
+        let (view, shape) = View::of_array(first, array, N);
+        Self::new(Source::Array(view, shape))
     }
 
     /// Forgets the type.
@@ -77,67 +87,106 @@ impl<'a> Operand<'a> {
     }
 }
 
-impl<T: Element, const N: usize> Input<T, N> for Field<T, N> {
+impl<T: Value, const N: usize> Input<T, N> for Field<T, N> {
     fn read(&self) -> Argument<'_, T, N, false> {
         Argument::new(Source::Field(&self.raw))
     }
 }
 
-impl<T: Element, const N: usize> Output<T, N> for Field<T, N> {
+impl<T: Value, const N: usize> Output<T, N> for Field<T, N> {
     fn write(&mut self) -> Argument<'_, T, N, true> {
         Argument::new(Source::Field(&self.raw))
     }
 }
 
-impl<T: Element, const N: usize> Input<T, N> for TimeField<T, N> {
+impl<T: Value, const N: usize> Input<T, N> for TimeField<T, N> {
     fn read(&self) -> Argument<'_, T, N, false> {
         self.now().read()
     }
 }
 
-impl<T: Element, const N: usize> Output<T, N> for TimeField<T, N> {
+impl<T: Value, const N: usize> Output<T, N> for TimeField<T, N> {
     fn write(&mut self) -> Argument<'_, T, N, true> {
         Argument::new(Source::Field(&self.raw.buffers_mut()[0]))
     }
 }
 
-impl<T: Element, const N: usize> Input<T, N> for ArrayRef<T, Dim<[usize; N]>>
+impl<T: Value, const N: usize> Input<T, N> for ArrayRef<T, Dim<[usize; N]>>
 where
     Dim<[usize; N]>: Dimension,
 {
     fn read(&self) -> Argument<'_, T, N, false> {
-        Argument::new(Source::Array(View::of_array(self.as_ptr(), self), padded(self.shape(), 1)))
+        Argument::array(self.as_ptr(), self)
     }
 }
 
-impl<T: Element, const N: usize> Output<T, N> for ArrayRef<T, Dim<[usize; N]>>
+impl<T: Value, const N: usize> Output<T, N> for ArrayRef<T, Dim<[usize; N]>>
 where
     Dim<[usize; N]>: Dimension,
 {
     fn write(&mut self) -> Argument<'_, T, N, true> {
-        Argument::new(Source::Array(
-            View::of_array(self.as_mut_ptr(), self),
-            padded(self.shape(), 1),
-        ))
+        Argument::array(self.as_mut_ptr(), self)
     }
 }
 
-impl<T: Element, S: Data<Elem = T>, const N: usize> Input<T, N> for ArrayBase<S, Dim<[usize; N]>, T>
+impl<T: Value, S: Data<Elem = T>, const N: usize> Input<T, N> for ArrayBase<S, Dim<[usize; N]>, T>
 where
     Dim<[usize; N]>: Dimension,
 {
     fn read(&self) -> Argument<'_, T, N, false> {
-        (**self).read()
+        Argument::array(self.as_ptr(), self)
     }
 }
 
-impl<T: Element, S: DataMut<Elem = T>, const N: usize> Output<T, N>
+impl<T: Value, S: DataMut<Elem = T>, const N: usize> Output<T, N>
     for ArrayBase<S, Dim<[usize; N]>, T>
 where
     Dim<[usize; N]>: Dimension,
 {
     fn write(&mut self) -> Argument<'_, T, N, true> {
-        (**self).write()
+        Argument::array(self.as_mut_ptr(), self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element, D: Dimension, const Q: usize, const N: usize> Input<[T; Q], N> for ArrayRef<T, D>
+where
+    Dim<[usize; N]>: Dimension<Larger = D>,
+{
+    fn read(&self) -> Argument<'_, [T; Q], N, false> {
+        Argument::array(self.as_ptr(), self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element, D: Dimension, const Q: usize, const N: usize> Output<[T; Q], N> for ArrayRef<T, D>
+where
+    Dim<[usize; N]>: Dimension<Larger = D>,
+{
+    fn write(&mut self) -> Argument<'_, [T; Q], N, true> {
+        Argument::array(self.as_mut_ptr(), self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element, S: Data<Elem = T>, D: Dimension, const Q: usize, const N: usize> Input<[T; Q], N>
+    for ArrayBase<S, D, T>
+where
+    Dim<[usize; N]>: Dimension<Larger = D>,
+{
+    fn read(&self) -> Argument<'_, [T; Q], N, false> {
+        Argument::array(self.as_ptr(), self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element, S: DataMut<Elem = T>, D: Dimension, const Q: usize, const N: usize>
+    Output<[T; Q], N> for ArrayBase<S, D, T>
+where
+    Dim<[usize; N]>: Dimension<Larger = D>,
+{
+    fn write(&mut self) -> Argument<'_, [T; Q], N, true> {
+        Argument::array(self.as_mut_ptr(), self)
     }
 }
 
