@@ -29,6 +29,8 @@ mod error;
 mod field;
 mod kernel;
 mod program;
+#[allow(dead_code)]
+mod reduce;
 mod safety;
 #[allow(missing_docs, reason = "operations have the names and meanings of Rust's own")]
 mod simd;
