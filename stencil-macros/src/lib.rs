@@ -4,6 +4,7 @@ mod analysis;
 mod emit;
 mod expand;
 mod ir;
+mod lower;
 mod schedule;
 mod syntax;
 
@@ -36,7 +37,7 @@ use syntax::{Errors, Helper, Imports, Options, Request, Signature, error_at};
 ///
 /// | Item | What it is |
 /// |---|---|
-/// | `blur(..)` | runs the kernel once, and returns `Result<(), Error>` |
+/// | `blur(..)` | runs the kernel once, and returns `Result<R, Error>`, where `R` is its own return type |
 /// | `blur::call(..)` | the same as a `Call`, which takes options |
 /// | `blur::HALO` | the halo that is enough for every argument, as `[axis][low, high]` |
 /// | `blur::INFO` | a `KernelInfo`: how each field is used |
@@ -109,19 +110,10 @@ fn kernel(
     let version = |constants: Vec<_>| {
         let (kernel, uniform_code) =
             expand::expand(&signature, &imports, &constants, &function.block, &mut errors);
-        let kernel = schedule::simplify(kernel, signature.options.fast_math);
-        let uses = analysis::field_uses(&signature, &kernel, &mut errors);
-        let cycles = schedule::cycles(&kernel);
-        let block = schedule::block(cycles, &uses);
-        emit::Compiled {
-            signature: &signature,
-            constants,
-            kernel,
-            uses,
-            cycles,
-            block,
-            uniform_code,
-        }
+        let kernel = lower::lower(kernel, &signature, &mut errors);
+        let analysis = analysis::analyse(&signature, &kernel, &mut errors);
+        let passes = schedule::Passes::new(&kernel, &analysis);
+        emit::Compiled { signature: &signature, constants, kernel, analysis, passes, uniform_code }
     };
     let versions: Vec<_> = signature.versions().into_iter().map(version).collect();
     emit::kernel(&function, &versions, errors)

@@ -23,6 +23,26 @@ pub(crate) fn unpadded<T: Copy, const N: usize>(values: [T; RANK]) -> [T; N] {
     array::from_fn(|axis| values[RANK - N + axis])
 }
 
+/// Values for a field's own axes, put at those of a kernel that it does not lack.
+#[inline]
+pub(crate) fn spread_out<T: Copy>(own: [T; RANK], lacks: [bool; RANK], filler: T) -> [T; RANK] {
+    let mut values = [filler; RANK];
+    for (axis, value) in (0..RANK).rev().filter(|&axis| !lacks[axis]).zip(own.into_iter().rev()) {
+        values[axis] = value;
+    }
+    values
+}
+
+/// The inverse of [`spread_out`].
+#[inline]
+pub(crate) fn gathered<T: Copy>(values: [T; RANK], lacks: [bool; RANK], filler: T) -> [T; RANK] {
+    let mut own = [filler; RANK];
+    for (axis, value) in (0..RANK).rev().filter(|&axis| !lacks[axis]).zip(own.iter_mut().rev()) {
+        *value = values[axis];
+    }
+    own
+}
+
 /// The points from `start` up to, and not including, `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Bounds {
@@ -31,6 +51,12 @@ pub(crate) struct Bounds {
 }
 
 impl Bounds {
+    pub const EMPTY: Self = Self { start: [0; RANK], end: [0; RANK] };
+
+    pub fn of_point(point: [isize; RANK]) -> Self {
+        Self { start: point, end: point.map(|index| index + 1) }
+    }
+
     pub fn of_shape(shape: [usize; RANK]) -> Self {
         Self { start: [0; RANK], end: shape.map(|len| len as isize) }
     }
@@ -72,6 +98,49 @@ impl Bounds {
             start: array::from_fn(|axis| self.start[axis].max(other.start[axis])),
             end: array::from_fn(|axis| self.end[axis].min(other.end[axis])),
         }
+    }
+
+    /// The least box that holds both.
+    #[inline]
+    pub fn hull(&self, other: &Self) -> Self {
+        if self.is_empty() || other.is_empty() {
+            return if self.is_empty() { *other } else { *self };
+        }
+        Self {
+            start: array::from_fn(|axis| self.start[axis].min(other.start[axis])),
+            end: array::from_fn(|axis| self.end[axis].max(other.end[axis])),
+        }
+    }
+
+    /// What its points reach with offsets from the least to the greatest of `extent`.
+    #[inline]
+    pub fn widened(&self, extent: &[[isize; 2]; RANK]) -> Self {
+        Self {
+            start: array::from_fn(|axis| self.start[axis] + extent[axis][0]),
+            end: array::from_fn(|axis| self.end[axis] + extent[axis][1]),
+        }
+    }
+
+    /// Only its first points along some axes.
+    #[inline]
+    pub fn flattened(&self, axes: [bool; RANK]) -> Self {
+        let end = |axis: usize| self.end[axis].min(self.start[axis] + 1);
+        Self {
+            start: self.start,
+            end: array::from_fn(|axis| if axes[axis] { end(axis) } else { self.end[axis] }),
+        }
+    }
+
+    /// By the own axes of a field that lacks some.
+    #[inline]
+    pub fn without(&self, lacks: [bool; RANK]) -> Self {
+        let end = isize::from(!self.is_empty());
+        Self { start: gathered(self.start, lacks, 0), end: gathered(self.end, lacks, end) }
+    }
+
+    #[inline]
+    pub fn contains(&self, other: &Self) -> bool {
+        other.is_empty() || self.intersection(other) == *other
     }
 
     /// Visits disjoint boxes that together hold the points of `self` that are not in `hole`.

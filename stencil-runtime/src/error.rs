@@ -37,6 +37,9 @@ pub enum Fault {
     /// An integer square root or logarithm of a number that has none.
     #[error("integer root or logarithm outside its domain")]
     Domain,
+    /// A run-time index that is outside the named field and its halo, table or array.
+    #[error("an index is outside `{0}`")]
+    Index(&'static str),
     /// An `assert!` in the kernel, with its condition or its message.
     #[error("assertion failed: {0}")]
     Assertion(&'static str),

@@ -29,7 +29,6 @@ mod error;
 mod field;
 mod kernel;
 mod program;
-#[allow(dead_code)]
 mod reduce;
 mod safety;
 #[allow(missing_docs, reason = "operations have the names and meanings of Rust's own")]
@@ -64,9 +63,10 @@ pub mod __private {
     pub use crate::call::{Bound, Unbuilt};
     pub use crate::cpu::Machine;
     pub use crate::kernel::{
-        Argument, Axis, Code, Cursor, Hoist, Operand, Pass, confirm, holds, is_single, real,
-        require_sync, retype, same, unknown, widest,
+        Argument, Axis, Body, Code, Cursor, Hoist, Integer, Nest, Operand, confirm, holds, integer,
+        is_single, kind_of, real, require_sync, retype, same, schedule, unknown, widest,
     };
     pub use crate::program::Costs;
+    pub use crate::reduce::Reducer;
     pub use crate::simd::{Lanes, Methods};
 }

@@ -10,13 +10,18 @@
 //!    brings it up to date, and only `&mut` can put it out of date again.
 //! 4. **Borrows.** An `Operand` comes from a borrow that lasts as long as it does, and that is
 //!    exclusive if the kernel may write to it. So no output overlaps another argument.
-//! 5. **Description.** Generated code loads only within the extents that its `KernelInfo` lists, stores
-//!    only at the current point of the fields that it lists as written, and uses the element types
-//!    of its signature. It reads a buffer that it writes only at the current point.
-//! 6. **Checked reach.** Before anything runs, the whole extent around every covered point is checked
-//!    to lie in its argument or that argument's halo. What a call's boundary supplies is staged.
+//! 5. **Description.** Generated code loads only within the extents and regions that its stage in
+//!    the `Schedule` lists, stores only at the current point of the buffers that the stage writes,
+//!    and uses the element types of its signature. Within a pass, one point needs what another
+//!    writes only along the pass's uncut axes, or through a temporary that each box has to itself.
+//!    A pass that is `in_place` is the exception: its neighbouring tiles take turns.
+//! 6. **Checked reach.** Before anything runs, all that the stages read of a field is checked to
+//!    lie in it or its halo, and a box never needs more than the whole call does. What a call's
+//!    boundary supplies is staged or copied. A temporary has memory wherever it is used.
 //! 7. **Tiles.** Tiles that may run at the same time never write what the other reads or writes,
 //!    and a phase starts only after all of the one before it has finished.
 //! 8. **Instruction sets.** A value of an `Isa` type exists only on a CPU that has that set.
 //! 9. **Uniforms.** A kernel's uniform code runs on other threads only to compute a deferred
 //!    uniform, and generated code that defers one requires its uniform parameters to be `Sync`.
+//! 10. **Tables.** A table's address and length in a step's slots are those of a parameter, or of a
+//!     copy that lasts as long as the slots do.

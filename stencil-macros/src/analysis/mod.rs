@@ -1,65 +1,97 @@
-//! How a kernel uses each field: access, points, extent and halo.
+//! What each stage needs and where, and from that how the kernel uses each field.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod extents;
+mod need;
+mod region;
 
-use crate::ir::{HERE, Kernel, Level, Offset, Op};
-use crate::syntax::{Errors, Signature, error_at, not_yet};
+use std::collections::BTreeMap;
+
+pub use extents::{Demand, Extents, LONG};
+pub use need::{Needs, extent_of};
+pub use region::{Region, Regions};
+
+use crate::ir::{HERE, Home, Kernel, Level, RANK};
+use crate::syntax::{Errors, Signature, error_at};
+
+pub struct Analysis {
+    pub regions: Regions,
+    /// For each stage.
+    pub needs: Vec<Needs>,
+    pub extents: Extents,
+    /// An entry for each level that is used, and at least one for each argument, in order.
+    pub fields: Vec<FieldUse>,
+}
 
 pub struct FieldUse {
     pub level: Level,
+    /// Whether old values matter.
     pub reads: bool,
     pub writes: bool,
-    pub points: BTreeSet<Offset>,
+    /// For all its components together.
+    pub demand: Demand,
 }
 
-impl FieldUse {
-    /// The least and the greatest offset along `axis`.
-    pub fn extent(&self, axis: usize) -> [isize; 2] {
-        let offsets = || self.points.iter().map(|point| point[axis]);
-        [offsets().min().unwrap_or(0), offsets().max().unwrap_or(0)]
-    }
-
-    pub fn halo(&self, axis: usize) -> [usize; 2] {
-        let [least, most] = self.extent(axis);
-        [least.min(0).unsigned_abs(), most.max(0).unsigned_abs()]
-    }
-}
-
-/// An entry for each level that is used, and at least one for each argument, in order.
-pub fn field_uses(signature: &Signature, kernel: &Kernel, errors: &mut Errors) -> Vec<FieldUse> {
-    let mut uses = BTreeMap::new();
-    let mut note = |level: Level, point: Option<Offset>, is_store: bool| {
-        let blank = FieldUse { level, reads: false, writes: false, points: BTreeSet::new() };
-        let entry = uses.entry(level).or_insert(blank);
-        entry.writes |= is_store;
-        entry.reads |= !is_store && point.is_some();
-        entry.points.extend(point);
-    };
-    for argument in 0..signature.fields().count() {
-        note(Level { argument, time: 0 }, None, false);
-    }
-    for (_, node) in kernel.graph.iter() {
-        if let Op::Load(level, offset) = node.op {
-            note(level, Some(offset), false);
-        }
-    }
-    for &level in kernel.stores.keys() {
-        note(level, Some(HERE), true);
-    }
-
-    for racing in uses.values().filter(|field| field.writes && field.points.len() > 1) {
-        let what = format!(
-            "reading `{}` at an offset in a kernel that writes it",
-            signature.field(racing.level.argument).0.name
-        );
-        let instead = "write to another field, or to `[t + 1]` of a `TimeField`";
-        errors.push(not_yet(&kernel.offset_reads[&racing.level], what, instead));
-    }
-    if kernel.stores.is_empty() && errors.is_empty() {
+pub fn analyse(signature: &Signature, kernel: &Kernel, errors: &mut Errors) -> Analysis {
+    let mut regions = Regions::default();
+    let conditions = need::Conditions::new(kernel, &mut regions);
+    let needs =
+        kernel.stages.iter().map(|stage| Needs::new(kernel, stage, &conditions, &mut regions));
+    let needs: Vec<Needs> = needs.collect();
+    let extents = Extents::new(kernel, &needs, &regions);
+    let fields = field_uses(kernel, &needs, &extents);
+    check_columns(kernel, &extents, errors);
+    if kernel.stages.iter().all(|stage| stage.stores.is_empty()) && errors.is_empty() {
         errors.push(error_at(
             &signature.name,
-            "this kernel writes no field; assign to a `&mut` field, as in `out = ..;`",
+            "this kernel writes no field and returns no reduction; assign to a `&mut` field, as in \
+             `out = ..;`",
         ));
     }
+    Analysis { regions, needs, extents, fields }
+}
+
+fn field_uses(kernel: &Kernel, needs: &[Needs], extents: &Extents) -> Vec<FieldUse> {
+    let blank = |level| FieldUse { level, reads: false, writes: false, demand: Demand::default() };
+    let newest = (0..kernel.arguments.len()).map(|argument| Level { argument, time: 0 });
+    let mut uses: BTreeMap<Level, FieldUse> = newest.map(|level| (level, blank(level))).collect();
+    for (stage, needs) in kernel.stages.iter().zip(needs) {
+        let read = needs.reads.keys().map(|&(buffer, ..)| (buffer, false));
+        for (buffer, is_store) in read.chain(stage.stores.keys().map(|&buffer| (buffer, true))) {
+            let Home::Field(level, _) = kernel.buffer(buffer).home else { continue };
+            let field = uses.entry(level).or_insert(blank(level));
+            // Where a first store does not reach, the old values stay.
+            let is_partial = !stage.sweeps.is_empty() || needs.region != Region::EVERYWHERE;
+            field.reads |= !is_store || (is_partial && !field.writes);
+            field.writes |= is_store;
+            field.demand.include(&extents.buffers[buffer.0]);
+            field.demand.points.extend(is_store.then_some(HERE));
+        }
+    }
     uses.into_values().collect()
+}
+
+/// A sweep that has effects runs on the covered columns, so its variables exist nowhere else.
+fn check_columns(kernel: &Kernel, extents: &Extents, errors: &mut Errors) {
+    for (index, stage) in kernel.stages.iter().enumerate().filter(|(_, own)| !own.sweeps.is_empty())
+    {
+        let unit = &kernel.stages[kernel.unit(index)];
+        let swept = kernel.axes_of_unit(index);
+        for buffer in stage.stores.keys().filter(|_| unit.iter().any(|own| kernel.is_anchored(own)))
+        {
+            let radius = extents.buffers[buffer.0].radius();
+            if let Home::Temporary { name, .. } = kernel.buffer(*buffer).home
+                && (0..RANK).any(|axis| radius[axis] > 0 && !swept[axis])
+            {
+                errors.push(error_at(
+                    &kernel.sweeps[stage.sweeps[0]].place,
+                    format!(
+                        "`{0}` is read in other columns later, but a sweep that writes fields runs \
+                         only in the covered ones; compute `{0}` in a sweep of its own, or make it \
+                         a field",
+                        kernel.texts[name]
+                    ),
+                ));
+            }
+        }
+    }
 }

@@ -1,46 +1,45 @@
-//! `HALO` and `INFO`.
+//! `HALO` and `INFO`, and the runtime's schedule beside them.
 
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::ext::IdentExt;
 
-use super::{Compiled, by_version};
-use crate::analysis::FieldUse;
+use super::{Compiled, array, by_version, option, schedule};
+use crate::analysis::{FieldUse, extent_of};
 use crate::ir::{Op, RANK};
 
 pub fn constants(versions: &[Compiled<'_>], runtime: &TokenStream) -> TokenStream {
     let rank = versions[0].signature.rank;
-    let (halo, info) =
-        (by_version(versions, halo), by_version(versions, |version| info(version, runtime)));
+    let halo =
+        by_version(versions, |version| array(halo(version)[RANK - rank..].iter().map(array)));
+    let info = by_version(versions, |version| info(version, runtime));
+    let schedule = by_version(versions, |version| schedule::schedule(version, runtime));
     quote! {
         /// The halo that is enough for every argument, as `[axis][low, high]`.
         pub const HALO: [[usize; 2]; #rank] = #halo;
 
         /// How the kernel uses each of its fields.
         pub const INFO: #runtime::KernelInfo = #info;
+
+        const SCHEDULE: #runtime::__private::schedule::Schedule = #schedule;
     }
 }
 
-fn halo(Compiled { signature, uses, .. }: &Compiled<'_>) -> TokenStream {
-    let axes = (RANK - signature.rank..RANK).map(|axis| {
-        let sides =
-            [0, 1].map(|side| uses.iter().map(|field| field.halo(axis)[side]).max().unwrap_or(0));
-        quote!([#(#sides),*])
-    });
-    quote!([#(#axes),*])
+pub fn halo(Compiled { analysis, .. }: &Compiled<'_>) -> [[usize; 2]; RANK] {
+    let widest =
+        |axis, side: usize| analysis.fields.iter().map(|own| own.demand.halo(axis)[side]).max();
+    std::array::from_fn(|axis| [0, 1].map(|side| widest(axis, side).unwrap_or(0)))
 }
 
 fn info(compiled: &Compiled<'_>, runtime: &TokenStream) -> TokenStream {
-    let Compiled { signature, kernel, uses, .. } = compiled;
+    let Compiled { signature, kernel, analysis, .. } = compiled;
     let (name, rank, fast_math) =
         (signature.name.unraw().to_string(), signature.rank, signature.options.fast_math);
     let axes = signature.options.axes.iter().map(|axis| axis.unraw().to_string());
-    let operations = kernel
-        .graph
-        .iter()
-        .filter(|(_, node)| matches!(node.op, Op::Apply(_) | Op::Select | Op::Cast))
-        .count();
-    let fields = uses.iter().map(|field| field_info(compiled, field, runtime));
+    let ops =
+        analysis.needs.iter().flat_map(|needs| needs.nodes.keys()).map(|&id| kernel.graph[id].op);
+    let operations = ops.filter(|op| matches!(op, Op::Apply(_) | Op::Select | Op::Cast)).count();
+    let fields = analysis.fields.iter().map(|field| field_info(compiled, field, runtime));
     quote! {
         #runtime::KernelInfo {
             name: #name,
@@ -57,27 +56,31 @@ fn field_info(compiled: &Compiled<'_>, field: &FieldUse, runtime: &TokenStream) 
     let (argument, time) = (field.level.argument, field.level.time);
     let (parameter, declared) = compiled.signature.field(argument);
     let name = parameter.name.unraw().to_string();
-    let level = if declared.has_time { quote!(Some(#time)) } else { quote!(None) };
+    let level = option(declared.has_time.then_some(time));
     let access = match (field.reads, field.writes) {
         (false, false) => quote!(Unused),
         (true, false) => quote!(Read),
         (false, true) => quote!(Write),
         (true, true) => quote!(ReadWrite),
     };
-    let axes = RANK - compiled.signature.rank..RANK;
-    let points =
-        field.points.iter().map(|point| &point[axes.clone()]).map(|point| quote!(&[#(#point),*]));
-    let extent = axes.clone().map(|axis| field.extent(axis)).map(|sides| quote!([#(#sides),*]));
-    let halo = axes.clone().map(|axis| field.halo(axis)).map(|sides| quote!([#(#sides),*]));
+    let (first, lacks) =
+        (RANK - compiled.signature.rank, compiled.kernel.arguments[argument].lacks);
+    let axes = || (first..RANK).filter(|&axis| lacks.is_some_and(|lacks| !lacks[axis]));
+    let points = field.demand.points.iter().map(|point| array(axes().map(|axis| point[axis])));
+    let (numbers, extent) =
+        (array(axes().map(|axis| axis - first)), extent_of(&field.demand.points));
+    let extent = array(axes().map(|axis| array(extent[axis])));
+    let halo = array(axes().map(|axis| array(field.demand.halo(axis))));
     quote! {
         #runtime::FieldInfo {
             name: #name,
             argument: #argument,
-            level: ::core::option::Option::#level,
+            level: #level,
             access: #runtime::Access::#access,
-            points: &[#(#points),*],
-            extent: &[#(#extent),*],
-            halo: &[#(#halo),*],
+            axes: &#numbers,
+            points: &[#(&#points),*],
+            extent: &#extent,
+            halo: &#halo,
         }
     }
 }

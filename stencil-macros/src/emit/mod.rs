@@ -1,20 +1,25 @@
 //! Rust for a compiled kernel.
 
+mod body;
+mod code;
 mod description;
 mod helper;
-mod pass;
+mod schedule;
 mod uniforms;
 mod wrapper;
 
+use std::collections::BTreeSet;
+
 use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 
 pub use helper::{collect, helper};
 pub use wrapper::{kernel, stub};
 
-use crate::analysis::FieldUse;
-use crate::ir::Kernel;
+use crate::analysis::Analysis;
+use crate::ir::{BufferId, Kernel};
+use crate::schedule::Passes;
 use crate::syntax::{Constant, Signature};
 
 /// All that the earlier stages found for one version of a kernel.
@@ -22,12 +27,44 @@ pub struct Compiled<'a> {
     pub signature: &'a Signature,
     pub constants: Vec<Constant>,
     pub kernel: Kernel,
-    pub uses: Vec<FieldUse>,
-    /// A rough count for one vector.
-    pub cycles: usize,
-    /// The planes and rows to compute at once.
-    pub block: [usize; 2],
+    pub analysis: Analysis,
+    pub passes: Passes,
     pub uniform_code: TokenStream,
+}
+
+impl Compiled<'_> {
+    /// The buffers that a stage loads from or stores to, and if `with_lookups` those it looks in.
+    fn buffers_of(&self, stage: usize, with_lookups: bool) -> BTreeSet<BufferId> {
+        let reads = self.analysis.needs[stage].reads.keys();
+        let reads = reads.filter(|(_, _, anywhere)| with_lookups || !anywhere.contains(&true));
+        reads
+            .map(|&(buffer, ..)| buffer)
+            .chain(self.kernel.stages[stage].stores.keys().copied())
+            .collect()
+    }
+
+    /// The buffers that the runtime knows of, in its order.
+    fn buffers(&self) -> Vec<BufferId> {
+        let all = (0..self.kernel.stages.len()).flat_map(|stage| self.buffers_of(stage, true));
+        Vec::from_iter(all.collect::<BTreeSet<_>>())
+    }
+}
+
+/// The place of an item in a list that has it.
+fn place<T: PartialEq>(list: &[T], item: T) -> usize {
+    list.iter().position(|own| *own == item).expect("all that is used is listed")
+}
+
+fn array<T: ToTokens>(items: impl IntoIterator<Item = T>) -> TokenStream {
+    let items = items.into_iter();
+    quote!([#(#items),*])
+}
+
+fn option(item: Option<impl ToTokens>) -> TokenStream {
+    item.map_or(
+        quote!(::core::option::Option::None),
+        |item| quote!(::core::option::Option::Some(#item)),
+    )
 }
 
 /// The path of the runtime, which the user's manifest may have renamed.

@@ -6,8 +6,8 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{GenericParam, Generics, Ident, Token};
 
-use super::{Compiled, by_version, pass};
-use crate::expand::{hoist, witness};
+use super::{Compiled, by_version, code};
+use crate::expand::{hoist, result, witness};
 use crate::syntax::{Constant, Errors, Parameter, generic_name, identifiers};
 
 pub fn closure(
@@ -57,13 +57,13 @@ fn body(
                 if *is_mut { quote!(mut #name: #ty) } else { quote!(#name: #ty) }
             },
         );
+    let is_generic =
+        |ty: &TokenStream| identifiers(ty.clone()).iter().any(|name| fixed.contains(&name));
     let arguments = uniforms.iter().map(|Parameter { name, ty, .. }| {
         let span = Span::call_site().located_at(ty.span());
         let value = quote_spanned!(span=> ::core::clone::Clone::clone(&#name));
-        let is_generic =
-            identifiers(ty.to_token_stream()).iter().any(|ident| fixed.contains(&ident));
         // The branch that this is in has tested that each alias and constant equals what it hides.
-        if is_generic {
+        if is_generic(&ty.to_token_stream()) {
             quote!({ let __value = #value; unsafe { __stencil::retype(__value) } })
         } else {
             value
@@ -79,19 +79,26 @@ fn body(
         quote!(let #name: #declared = __stencil::unknown();)
     });
     // Inside the function, the errors also keep rustc from reporting types that it could not infer.
-    let code = if errors.is_empty() { pass::code(compiled, runtime) } else { quote!(#errors) };
+    let code = if errors.is_empty() { code::code(compiled, runtime) } else { quote!(#errors) };
     let constants =
         constants.iter().map(|Constant { name, ty, value }| quote!(const #name: #ty = #value;));
+    let (result, returned) =
+        (result(), signature.result.as_ref().map_or(quote!(()), ToTokens::to_token_stream));
+    let mut call = quote!(__uniforms #turbofish(#hoist, #(#arguments),*));
+    if is_generic(&returned) {
+        call = quote!(let (__code, __result) = #call; (__code, unsafe { __stencil::retype(__result) }));
+    }
     let version = quote! {
         #(#constants)*
         fn __uniforms #others(#hoist: &__stencil::Hoist<'_>, #(#parameters),*)
-            -> __stencil::Code #where_clause
+            -> (__stencil::Code, ::core::option::Option<#returned>) #where_clause
         {
             #(#witnesses)*
+            let mut #result = ::core::option::Option::None;
             #uniform_code
-            #code
+            ({ #code }, #result)
         }
-        __uniforms #turbofish(#hoist, #(#arguments),*)
+        #call
     };
     // What the bound `Real` brings into scope.
     let methods = quote!(

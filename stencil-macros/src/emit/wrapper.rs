@@ -5,11 +5,11 @@ use quote::quote;
 use syn::ItemFn;
 
 use super::{Compiled, description, runtime, uniforms};
-use crate::syntax::{Constant, Errors, Parameter};
+use crate::syntax::{Constant, Errors, Parameter, result_type};
 
 /// With errors too, all items are there, so that one mistake gives one message.
 pub fn kernel(function: &ItemFn, versions: &[Compiled<'_>], errors: Errors) -> TokenStream {
-    let Compiled { signature, constants: listed, uses, .. } = &versions[0];
+    let Compiled { signature, constants: listed, analysis, .. } = &versions[0];
     let (runtime, rank) = (runtime(), signature.rank);
     let ItemFn { attrs, vis, sig: syn::Signature { ident: name, generics, .. }, .. } = function;
     // The listed constants belong to the type, so that its `HALO` can depend on them.
@@ -33,7 +33,7 @@ pub fn kernel(function: &ItemFn, versions: &[Compiled<'_>], errors: Errors) -> T
     let names = signature.parameters.iter().map(|parameter| &parameter.name);
     let declared_types = signature.fields().map(|(parameter, _)| &parameter.ty);
     let operands = signature.fields().map(|(Parameter { name, .. }, field)| {
-        let element = &field.element;
+        let element = &field.value;
         match (field.has_time, field.writable) {
             (true, true) => quote!(__stencil::Operand::levels_mut(#name)),
             (true, false) => quote!(__stencil::Operand::levels(#name)),
@@ -43,12 +43,13 @@ pub fn kernel(function: &ItemFn, versions: &[Compiled<'_>], errors: Errors) -> T
     });
     // Boundary values have the type of the first field that needs a boundary.
     let with_halo =
-        uses.iter().find(|field| field.points.iter().any(|point| *point != crate::ir::HERE));
+        analysis.fields.iter().find(|field| field.demand.radius() != [0; crate::ir::RANK]);
     let boundary_type =
         &signature.field(with_halo.map_or(0, |field| field.level.argument)).1.element;
 
     let constants = description::constants(versions, &runtime);
-    let slots = versions.iter().map(|version| version.kernel.uniforms).max();
+    let result = result(function);
+    let nothing = super::option(signature.result.is_none().then(|| quote!(())));
     let uniform_code = uniforms::closure(versions, generics, &errors, &runtime);
     let lint_levels = attrs.iter().filter(|attribute| attribute.path().is_ident("allow"));
     let (lints, about) =
@@ -57,7 +58,7 @@ pub fn kernel(function: &ItemFn, versions: &[Compiled<'_>], errors: Errors) -> T
         #(#attrs)*
         #lints
         #vis fn #name #generics(#(#parameters),*)
-            -> ::core::result::Result<(), #runtime::Error> #where_clause
+            -> ::core::result::Result<#result, #runtime::Error> #where_clause
         {
             #own_type::call #turbofish(#(#names),*).run()
         }
@@ -74,16 +75,22 @@ pub fn kernel(function: &ItemFn, versions: &[Compiled<'_>], errors: Errors) -> T
 
             /// The kernel with these arguments, to run after setting options.
             pub fn call #call_generics(#(#call_parameters),*)
-                -> #runtime::Call<#boundary_type, #rank, impl #runtime::Kernel> #where_clause
+                -> #runtime::Call<#boundary_type, #rank, impl #runtime::Kernel<#result>, #result> #where_clause
             {
                 use #runtime::__private as __stencil;
                 #(let _: ::core::marker::PhantomData<#declared_types>;)*
                 let (__operands, __uniform_code) = ([#(#operands),*], #uniform_code);
-                // Invariant 4 holds by the operands' types, 5 by the compiler, and 9 by `require_sync`.
-                unsafe { __stencil::Bound::call(const { &Self::INFO }, __operands, #slots, __uniform_code) }
+                // Invariant 4 holds by the operands' types, 5 and 10 by the compiler, and 9 by
+                // `require_sync`.
+                let (__info, __schedule) = const { (&Self::INFO, &Self::SCHEDULE) };
+                unsafe { __stencil::Bound::call(__info, __schedule, __operands, __uniform_code, || #nothing) }
             }
         }
     }
+}
+
+fn result(function: &ItemFn) -> TokenStream {
+    result_type(&function.sig).map_or(quote!(()), |ty| quote!(#ty))
 }
 
 /// A field parameter takes anything that can stand for the field, such as an ndarray view.
@@ -93,7 +100,7 @@ fn outer_parameter(
     runtime: &TokenStream,
 ) -> TokenStream {
     let Some(field) = field else { return quote!(#name: #ty) };
-    let (element, rank) = (&field.element, field.rank);
+    let (element, rank) = (&field.value, field.rank);
     match (field.has_time, field.writable) {
         (true, true) => quote!(#name: &#lifetime mut #runtime::TimeField<#element, #rank>),
         (true, false) => quote!(#name: &#lifetime #runtime::TimeField<#element, #rank>),
@@ -117,19 +124,21 @@ fn lints() -> TokenStream {
 /// For a kernel whose signature is faulty: items that take any arguments, so that uses of them do
 /// not add errors of their own.
 pub fn stub(function: &ItemFn, errors: Errors) -> TokenStream {
-    let ItemFn { vis, sig: syn::Signature { ident: name, inputs, .. }, .. } = function;
+    let ItemFn { vis, sig: syn::Signature { ident: name, inputs, generics, .. }, .. } = function;
     if inputs.iter().any(|input| matches!(input, syn::FnArg::Receiver(_))) {
         return quote!(#errors);
     }
     let (parameters, lints): (Vec<_>, _) =
         (inputs.iter().map(|_| quote!(_: impl ::core::marker::Sized)).collect(), lints());
     let runtime = runtime();
-    let rank = inputs.iter().find_map(crate::syntax::rank_of).unwrap_or(1);
+    let rank = inputs.iter().filter_map(crate::syntax::rank_of).max().unwrap_or(1);
+    // It may name a generic parameter, which the stub does not have.
+    let result = if generics.params.is_empty() { result(function) } else { quote!(()) };
     quote! {
         #errors
 
         #lints
-        #vis fn #name(#(#parameters),*) -> ::core::result::Result<(), #runtime::Error> { loop {} }
+        #vis fn #name(#(#parameters),*) -> ::core::result::Result<#result, #runtime::Error> { loop {} }
 
         #lints
         #vis struct #name {}
@@ -140,7 +149,7 @@ pub fn stub(function: &ItemFn, errors: Errors) -> TokenStream {
             pub const INFO: #runtime::KernelInfo = #runtime::KernelInfo {
                 name: "", rank: #rank, axes: &[], fast_math: false, operations: 0, fields: &[],
             };
-            pub fn call(#(#parameters),*) -> #runtime::Call<f64, #rank, #runtime::__private::Unbuilt> {
+            pub fn call(#(#parameters),*) -> #runtime::Call<f64, #rank, #runtime::__private::Unbuilt<#result>, #result> {
                 loop {}
             }
         }

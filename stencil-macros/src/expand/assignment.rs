@@ -4,11 +4,13 @@ use quote::quote;
 use syn::{BinOp, Expr, Token};
 
 use super::constant::Known;
+use super::field::elsewhere;
+use super::looping::{leaves, refilled};
 use super::scope::{State, describe};
 use super::uniformity::root;
 use super::{Expander, Outcome, Stop, Value};
-use crate::ir::Mark;
-use crate::syntax::{bare, error_at, not_yet};
+use crate::ir::{Mark, Op};
+use crate::syntax::{bare, error_at};
 
 pub(super) fn is_compound(op: BinOp) -> bool {
     without_assignment(op).is_some()
@@ -110,17 +112,25 @@ impl Expander<'_> {
                 "only fields and the kernel's own variables can be assigned",
             ));
         };
-        let assigned = value.and_then(|value| self.updated(index, place, value, source)).map(
-            |value| match self
-                .branches
-                .iter()
-                .filter(|branch| branch.per_point)
-                .nth(self.variables[index].depth)
+        let old = match &self.variables[index].state {
+            State::Point(_) | State::Uniform(_)
+                if self.variables[index].depth < self.point_depth() =>
             {
-                Some(branch) => self.marked(value, Mark::Assigned(branch.id)),
-                None => value,
-            },
-        );
+                self.first_value(index, place).unwrap_or(None)
+            }
+            _ => None,
+        };
+        let assigned = value.and_then(|value| self.updated(index, place, value, source));
+        if let State::Swept(places) = self.variables[index].state.clone() {
+            for (own, value) in leaves(&places).into_iter().zip(leaves(&assigned?)) {
+                let buffer = self.buffer_at(own)?;
+                if value != self.read(buffer) {
+                    self.write(buffer, value, place)?;
+                }
+            }
+            return Ok(());
+        }
+        let assigned = assigned.map(|value| self.as_assigned(index, value, old));
         let variable = &mut self.variables[index];
         match (&variable.state, assigned) {
             (State::Axis(_) | State::Time, _) => {
@@ -142,6 +152,34 @@ impl Expander<'_> {
         }
     }
 
+    /// Marks the new value of a variable, if only some of the points that have it get here.
+    pub(super) fn as_assigned(&mut self, index: usize, new: Value, old: Option<Value>) -> Value {
+        let per_point = self.branches.iter().filter(|branch| branch.per_point);
+        let inside: Vec<_> = per_point
+            .skip(self.variables[index].depth)
+            .map(|own| (own.id, own.condition))
+            .collect();
+        let mut conditions = inside.iter().map(|&(_, condition)| condition);
+        let (Some(&(id, _)), Some(first)) = (inside.first(), conditions.next()) else {
+            return if self.sweeping.open.is_empty() { new } else { self.marked(new, Mark::Named) };
+        };
+        let Some(old) = old else { return self.marked(new, Mark::Assigned(id)) };
+        let condition = conditions.fold(first, |outer, own| self.apply("and", &[own, outer]));
+        let marks: Vec<_> = leaves(&new)
+            .into_iter()
+            .zip(leaves(&old))
+            .map(|(new, old)| match new == old {
+                true => new,
+                false => self.add(
+                    Op::Mark(Mark::Assigned(id)),
+                    &[new, condition, old],
+                    self.type_of(new),
+                ),
+            })
+            .collect();
+        refilled(&new, &mut marks.into_iter())
+    }
+
     /// The whole variable, with `place` replaced by `value`.
     fn updated(
         &mut self,
@@ -151,8 +189,25 @@ impl Expander<'_> {
         source: &Expr,
     ) -> Outcome<Value> {
         let Some((_, path)) = self.path(place) else {
-            let what = "assigning to a part of a variable that is not picked by a constant index";
-            return self.fail(not_yet(place, what, "assign to a variable of its own"));
+            return match bare(place) {
+                Expr::Index(_) if matches!(self.variables[index].state, State::Field(_)) => self.fail(error_at(
+                    place,
+                    "a component is written by a constant index; loop over them, and pick with `if`",
+                )),
+                Expr::Index(entry) if self.is_spatial(&entry.index) => {
+                    self.fail(elsewhere(place, &self.variables[index].name))
+                }
+                Expr::Index(entry) => {
+                    let array = self.lifted(&entry.expr)?;
+                    let array = self.replace(array, entry, &value)?;
+                    self.updated(index, &entry.expr, array, source)
+                }
+                _ => self.fail(error_at(
+                    place,
+                    "per-point values can be assigned to variables, and to the entries of arrays \
+                     and tuples; use a variable of its own",
+                )),
+            };
         };
         let variable = self.variables[index].clone();
         match variable.state {
@@ -164,7 +219,7 @@ impl Expander<'_> {
             _ => {}
         }
         let whole = self.variable(root(place).unwrap_or(&variable.name))?;
-        if matches!(&whole, Value::Uniform(_, Known::Unknown | Known::Borrowed(_)))
+        if matches!(&whole, Value::Uniform(_, Known::Unknown | Known::Table | Known::Borrowed(_)))
             && !path.is_empty()
         {
             let message = format!(
@@ -190,6 +245,9 @@ impl Expander<'_> {
     /// The variable that `place` is in, and the constant indices that lead to it.
     fn path(&self, place: &Expr) -> Option<(usize, Vec<usize>)> {
         let (base, at) = match bare(place) {
+            Expr::Index(index) if self.bare_axes(&index.index).is_some() => {
+                return self.path(&index.expr);
+            }
             Expr::Index(index) => {
                 (&index.expr, self.known(&index.index).integer()?.try_into().ok()?)
             }

@@ -1,6 +1,6 @@
 //! Conditions: each branch runs from the state before it, and selects join the results.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -9,29 +9,37 @@ use syn::spanned::Spanned;
 
 use super::constant::Known;
 use super::scope::{State, Variable};
+use super::storage::Values;
 use super::{Expander, Outcome, Stop, Value, Want, hoist};
-use crate::ir::{Level, Literal, Mark, NodeId, Op, RANK, TypeId};
-use crate::syntax::{bare, error_at};
+use crate::ir::{BufferId, Literal, Mark, NodeId, Op, TypeId};
+use crate::syntax::bare;
 
 /// A branch that is being expanded.
 pub(super) struct Branch {
     pub id: usize,
+    pub condition: NodeId,
     /// Holds at the points that get here.
     guard: NodeId,
+    /// What the buffers held before it.
+    pub values: Values,
     /// False if all points agree, and the uniform code branches too.
     pub per_point: bool,
     pub depends_on_fields: bool,
-    /// The axes whose index the condition compares with something uniform.
-    pub bounded_axes: [bool; RANK],
     /// Whether its uniform code might fail.
     deferred: bool,
+}
+
+impl Branch {
+    pub fn before(&self, buffer: BufferId) -> (NodeId, Option<NodeId>) {
+        (self.condition, self.values.get(&buffer).copied())
+    }
 }
 
 /// A branch that has been expanded.
 pub(super) struct Arm {
     condition: NodeId,
     variables: Vec<Variable>,
-    stores: BTreeMap<Level, NodeId>,
+    stores: Values,
     value: Outcome<Value>,
     pub code: TokenStream,
 }
@@ -167,31 +175,25 @@ impl<'a> Expander<'a> {
     fn arm(&mut self, condition: NodeId, per_point: bool, body: Body<'_, 'a>) -> Arm {
         self.serial += 1;
         let (id, first_slot) = (self.serial, self.kernel.uniforms);
-        let guard = self.guard().map_or(condition, |outer| self.apply("and", &[outer, condition]));
+        let guard = self.guard().map_or(condition, |outer| self.apply("and", &[condition, outer]));
         let guard = self.add(Op::Mark(Mark::Guard(id)), &[guard], TypeId::BOOL);
-        let (depends_on_fields, bounded_axes) = self.classify(condition);
+        let depends_on_fields = self.reads_fields(condition);
         self.branches.push(Branch {
             id,
+            condition,
             guard,
+            values: self.storage.values.clone(),
             per_point,
             depends_on_fields,
-            bounded_axes,
             deferred: false,
         });
-        let (variables, stores) = (self.variables.clone(), self.kernel.stores.clone());
+        let variables = self.variables.clone();
 
         let (value, mut code) = self.apart(TokenStream::new(), |this| this.scoped(body));
-        let value = match value {
-            Err(Stop::Break(place) | Stop::Continue(place)) => self.fail(error_at(
-                place,
-                "this depends on a condition that is not a constant; put the rest of the loop's \
-                 body under an `if`",
-            )),
-            other => other,
-        };
 
         let (hoist, end_slot) = (hoist(), self.kernel.uniforms);
-        if self.branches.pop().is_some_and(|branch| branch.deferred) {
+        let branch = self.branches.pop().expect("it was pushed above");
+        if branch.deferred {
             self.kernel.deferred.extend(first_slot..end_slot);
             code = quote!(#hoist.defer(#first_slot..#end_slot, || #code););
         } else if per_point {
@@ -201,43 +203,17 @@ impl<'a> Expander<'a> {
         Arm {
             condition,
             variables,
-            stores: std::mem::replace(&mut self.kernel.stores, stores),
+            stores: std::mem::replace(&mut self.storage.values, branch.values),
             value,
             code,
         }
     }
 
-    /// Whether a condition reads fields, and which axes it compares with something uniform.
-    fn classify(&mut self, condition: NodeId) -> (bool, [bool; RANK]) {
+    fn reads_fields(&mut self, condition: NodeId) -> bool {
         let graph = &self.kernel.graph;
         let inputs = graph.reachable([condition], |node| matches!(node.op, Op::Uniform(_)));
-        // For each node that is linear in the indices and reads no field, the axes in it.
-        let mut linear: BTreeMap<NodeId, BTreeSet<usize>> = BTreeMap::new();
-        let mut bounded = [false; RANK];
-        let is_logic =
-            |op| matches!(op, Op::Select | Op::Mark(_) | Op::Apply("and" | "or" | "xor" | "not"));
-        let tests = graph.reachable([condition], |node| !is_logic(node.op));
-        for &id in &inputs {
-            let operands: Option<Vec<_>> =
-                graph[id].operands.iter().map(|operand| linear.get(operand)).collect();
-            let axes = operands
-                .map(|operands| operands.into_iter().flatten().copied().collect::<BTreeSet<_>>());
-            match (graph[id].op, axes) {
-                (Op::Index { axis, .. }, _) => drop(linear.insert(id, [axis].into())),
-                (Op::Uniform(_) | Op::Literal(_), _) => drop(linear.insert(id, [].into())),
-                (Op::Mark(_) | Op::Apply("add" | "sub" | "neg"), Some(axes)) => {
-                    drop(linear.insert(id, axes))
-                }
-                (Op::Apply("eq" | "ne" | "lt" | "le" | "gt" | "ge"), Some(axes))
-                    if axes.len() == 1 && tests.contains(&id) =>
-                {
-                    axes.into_iter().for_each(|axis| bounded[axis] = true);
-                }
-                _ => {}
-            }
-        }
         self.steps += inputs.len();
-        (inputs.iter().any(|&id| matches!(graph[id].op, Op::Load(..))), bounded)
+        inputs.iter().any(|&id| graph[id].op.access().is_some())
     }
 
     /// Sets the state to that of the one arm whose condition holds, or else of the last. The arms'
@@ -251,19 +227,19 @@ impl<'a> Expander<'a> {
             self.variables[index].state =
                 self.joined_state(arms, index, place).unwrap_or(State::Failed);
         }
-        let written: BTreeSet<Level> =
+        let written: BTreeSet<BufferId> =
             arms.iter().flat_map(|arm| arm.stores.keys().copied()).collect();
-        for level in written {
+        for buffer in written {
             let values = arms
                 .iter()
                 .map(|arm| {
                     Value::Node(
-                        arm.stores.get(&level).copied().unwrap_or_else(|| self.initial(level)),
+                        arm.stores.get(&buffer).copied().unwrap_or_else(|| self.initial(buffer)),
                     )
                 })
                 .collect();
             if let Value::Node(node) = self.select(arms, values, place)? {
-                self.kernel.stores.insert(level, node);
+                self.storage.values.insert(buffer, node);
             }
         }
         let values = arms
@@ -320,13 +296,16 @@ impl<'a> Expander<'a> {
         let mut result = values.pop().unwrap_or(Value::UNIT);
         for (arm, value) in arms.iter().zip(values).rev() {
             result = self.zip_nodes(value, result, place, &|this, then, otherwise| {
-                if then == otherwise {
-                    then
-                } else {
-                    this.add(Op::Select, &[arm.condition, then, otherwise], this.type_of(then))
-                }
+                this.choice(arm.condition, then, otherwise)
             })?;
         }
         Ok(result)
+    }
+
+    pub(super) fn choice(&mut self, condition: NodeId, then: NodeId, otherwise: NodeId) -> NodeId {
+        if then == otherwise {
+            return then;
+        }
+        self.add(Op::Select, &[condition, then, otherwise], self.type_of(then))
     }
 }

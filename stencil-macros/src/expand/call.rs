@@ -9,7 +9,7 @@ use super::constant::Known;
 use super::scope::State;
 use super::{Expander, Outcome, Value, hoist, witness};
 use crate::ir::{Literal, NodeId, Op, TypeId};
-use crate::syntax::{bare, error_at, last_name, not_yet, same_path};
+use crate::syntax::{bare, error_at, last_name, same_path};
 
 impl Expander<'_> {
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Outcome<Value> {
@@ -54,9 +54,7 @@ impl Expander<'_> {
                 call,
                 "`len` takes the name of an axis, as given in `#[stencil(axes(..))]`",
             )),
-            "sum" | "any" | "all" | "count" | "min" | "max" if call.args.len() == 1 => {
-                self.fail(not_yet(callee, "reductions", "write a field, and reduce its `.view()`"))
-            }
+            _ if self.reduction(call).is_some() => self.fail(self.misplaced_reduction(callee)),
             _ => return None,
         })
     }
@@ -90,7 +88,7 @@ impl Expander<'_> {
     }
 
     /// Holds at the points that get here.
-    fn reached(&mut self) -> NodeId {
+    pub(super) fn reached(&mut self) -> NodeId {
         self.guard().unwrap_or_else(|| self.truth(true))
     }
 
@@ -195,15 +193,19 @@ impl Expander<'_> {
                 let holds = self.single(condition)?;
                 self.expect_node(TypeId::BOOL, holds, condition);
                 let (fails, reached, text) =
-                    (self.apply("not", &[holds]), self.reached(), self.text(text));
+                    (self.apply("not", &[holds]), self.reached(), self.kernel.text(text));
                 let failed = self.apply("and", &[fails, reached]);
                 (Value::UNIT, self.add(Op::Assert(text), &[failed], TypeId::BOOL))
             }
             ("dbg", [shown]) => {
                 let (node, reached) = (self.single(shown)?, self.reached());
                 let place = call.path.span().unwrap();
-                let text =
-                    self.text(format!("[{}:{}] {}", place.file(), place.line(), source(shown)));
+                let text = self.kernel.text(format!(
+                    "[{}:{}] {}",
+                    place.file(),
+                    place.line(),
+                    source(shown)
+                ));
                 (Value::Node(node), self.add(Op::Show(text), &[reached, node], TypeId::BOOL))
             }
             _ => {
@@ -214,12 +216,7 @@ impl Expander<'_> {
                 ));
             }
         };
-        self.kernel.effects.push(effect);
+        self.storage.effects.push(effect);
         Ok(value)
-    }
-
-    fn text(&mut self, text: String) -> usize {
-        self.kernel.texts.push(text);
-        self.kernel.texts.len() - 1
     }
 }

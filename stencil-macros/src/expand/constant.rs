@@ -4,9 +4,9 @@
 
 use syn::{BinOp, Expr, Lit, Type, UnOp};
 
-use super::Expander;
 use super::scope::State;
-use crate::syntax::{bare, bare_type, name_of};
+use super::{Expander, Value};
+use crate::syntax::{bare, bare_type, last_name, name_of};
 
 /// Longer arrays are left to the uniform code.
 pub(super) const LONGEST: usize = 4096;
@@ -19,6 +19,10 @@ pub(super) enum Known {
     Bool(bool),
     /// A literal at each precision.
     Float(f32, f64),
+    /// The length of an axis, plus a constant.
+    Length(usize, i32),
+    /// A slice, or a reference to something else that is not a number.
+    Table,
     Array(Vec<Known>),
     Tuple(Vec<Known>),
     /// A reference to an array. As a slice, it may change its length.
@@ -43,12 +47,17 @@ impl Known {
         match self {
             Self::Array(items) => Self::Array(items.iter().map(Self::shape).collect()),
             Self::Tuple(items) => Self::Tuple(items.iter().map(Self::shape).collect()),
+            Self::Table => Self::Table,
             _ => Self::Unknown,
         }
     }
 
     fn borrowed(self) -> Self {
-        if let Self::Array(items) = self { Self::Borrowed(items) } else { self }
+        match self {
+            Self::Array(items) => Self::Borrowed(items),
+            Self::Unknown => Self::Table,
+            other => other,
+        }
     }
 
     fn size(&self) -> usize {
@@ -82,6 +91,12 @@ impl Known {
             (Self::Bool(_), And(_) | Or(_), Self::Bool(_)) => other.clone(),
             (Self::Bool(a), Eq(_), Self::Bool(b)) => Self::Bool(a == b),
             (Self::Bool(a), Ne(_), Self::Bool(b)) => Self::Bool(a != b),
+            (&Self::Length(axis, more), Add(_) | Sub(_), &Self::Integer(_))
+            | (&Self::Integer(_), Add(_), &Self::Length(axis, more)) => {
+                let [a, b] =
+                    [self, other].map(|side| Self::Integer(side.integer().unwrap_or(more.into())));
+                Self::Length(axis, a.binary(op, &b)?.integer()?.try_into().ok()?)
+            }
             (&Self::Integer(a), _, &Self::Integer(b)) => match op {
                 Eq(_) => Self::Bool(a == b),
                 Ne(_) => Self::Bool(a != b),
@@ -148,6 +163,7 @@ impl Expander<'_> {
             }
             Expr::Unary(unary) => match (unary.op, self.known(&unary.expr)) {
                 (UnOp::Deref(_), Known::Borrowed(items)) => Known::Array(items),
+                (UnOp::Deref(_), Known::Table) => Known::Unknown,
                 (UnOp::Deref(_), known) => known,
                 (UnOp::Neg(_), known) => known.negated(),
                 (UnOp::Not(_), Known::Bool(value)) => Known::Bool(!value),
@@ -181,9 +197,16 @@ impl Expander<'_> {
                 _ => return None,
             },
             Expr::Block(block) => self.evaluate_block(&block.block)?,
+            Expr::Call(call) => Known::Length(self.length_of(call)?, 0),
             Expr::MethodCall(call) => Known::Integer(self.evaluate_method(call)?),
             _ => return None,
         })
+    }
+
+    /// The axis in `len(axis)`.
+    pub(super) fn length_of(&self, call: &syn::ExprCall) -> Option<usize> {
+        name_of(&call.func).filter(|name| *name == "len" && self.find(name).is_none())?;
+        self.axis(call.args.first()?)
     }
 
     fn evaluate_block(&self, block: &syn::Block) -> Option<Known> {
@@ -199,7 +222,12 @@ impl Expander<'_> {
         let argument = || self.known(call.args.first()?).integer();
         match (call.method.to_string().as_str(), receiver.integer()) {
             ("len", _) => match name_of(&call.receiver).and_then(|name| self.state(name)) {
-                Some(State::Point(super::Value::Group(values))) => Some(values.len() as i128),
+                Some(State::Point(Value::Group(values)) | State::Swept(Value::Group(values))) => {
+                    Some(values.len() as i128)
+                }
+                Some(&State::Field(argument)) => {
+                    Some(self.kernel.arguments[argument].components? as i128)
+                }
                 _ => Some(receiver.items()?.len() as i128),
             },
             ("abs" | "unsigned_abs", value) => value?.checked_abs(),
@@ -225,6 +253,7 @@ impl Expander<'_> {
             Type::Reference(reference) if reference.mutability.is_none() => {
                 self.shape_of_type(&reference.elem).borrowed()
             }
+            Type::Path(path) if last_name(&path.path) == "Vec" => Known::Table,
             _ => Known::Unknown,
         }
     }

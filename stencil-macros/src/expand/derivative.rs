@@ -5,10 +5,9 @@
 use quote::quote;
 use syn::{Expr, GenericArgument, PathArguments};
 
-use super::scope::State;
 use super::{Expander, Outcome};
 use crate::ir::{HERE, Literal, NodeId, Op, RANK};
-use crate::syntax::{error_at, name_of};
+use crate::syntax::error_at;
 
 /// Up to here, the weights are exact fractions in `i128`.
 const HIGHEST_ORDER: i128 = 64;
@@ -35,18 +34,11 @@ impl Expander<'_> {
                 ),
             ));
         };
-        let axis = |expr: &Expr| {
-            if let Some(&State::Axis(axis)) = self.state(name_of(expr)?) {
-                Some(axis)
-            } else {
-                None
-            }
-        };
         let (operand, axes) = match call.args.iter().collect::<Vec<_>>()[..] {
             [operand] if name == "laplace" => (operand, RANK - self.signature.rank..RANK),
             [operand, along]
                 if name != "laplace"
-                    && let Some(axis) = axis(along) =>
+                    && let Some(axis) = self.axis(along) =>
             {
                 (operand, axis..axis + 1)
             }

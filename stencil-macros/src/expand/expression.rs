@@ -9,7 +9,7 @@ use super::method::DIVISION;
 use super::scope::{State, describe};
 use super::{Expander, Outcome, Stop, Value, Want};
 use crate::ir::{Literal, NodeId, Op, TypeId};
-use crate::syntax::{bare, error_at, name_of, not_yet};
+use crate::syntax::{bare, error_at, name_of};
 
 impl Expander<'_> {
     pub(super) fn value(&mut self, expr: &Expr) -> Outcome<Value> {
@@ -79,7 +79,7 @@ impl Expander<'_> {
             return assigned.map(|()| Value::UNIT);
         }
         if let Some(place) = self.field_place(expr)? {
-            return self.read_field(place, expr).map(Value::Node);
+            return self.read_field(place, expr);
         }
         match expr {
             Expr::Path(_) if let Some(name) = name_of(expr) => self.variable(name),
@@ -123,13 +123,13 @@ impl Expander<'_> {
             Expr::Block(block) if block.label.is_none() => self.block(&block.block, want),
             Expr::If(choice) => self.if_else(choice, want),
             Expr::Match(choice) => self.match_arms(choice, want),
-            Expr::ForLoop(each) => self.unroll(each).map(|()| Value::UNIT),
-            Expr::Break(syn::ExprBreak { label: None, expr: None, .. }) => {
-                Err(Stop::Break(expr.to_token_stream()))
+            Expr::ForLoop(each) => self.for_loop(each).map(|()| Value::UNIT),
+            Expr::While(syn::ExprWhile { cond, body, .. }) => {
+                self.while_loop(expr, Some(cond), body).map(|()| Value::UNIT)
             }
-            Expr::Continue(syn::ExprContinue { label: None, .. }) => {
-                Err(Stop::Continue(expr.to_token_stream()))
-            }
+            Expr::Loop(endless) => self.while_loop(expr, None, &endless.body).map(|()| Value::UNIT),
+            Expr::Break(syn::ExprBreak { label: None, expr: None, .. }) => self.jump(true, expr),
+            Expr::Continue(syn::ExprContinue { label: None, .. }) => self.jump(false, expr),
             _ => self.fail(refusal(expr)),
         }
     }
@@ -137,6 +137,9 @@ impl Expander<'_> {
     pub(super) fn variable(&mut self, name: &Ident) -> Outcome<Value> {
         match self.state(name).cloned() {
             Some(State::Point(value)) => Ok(value),
+            Some(State::Swept(places)) => self
+                .map_nodes(places, &|this, place| this.buffer_at(place).map(|own| this.read(own))),
+            Some(State::Late) => self.fail(error_at(name, super::reduction::TOO_EARLY)),
             Some(State::Uniform(known)) => Ok(Value::Uniform(name.to_token_stream(), known)),
             Some(State::Axis(axis)) => {
                 Ok(Value::Node(self.add(Op::Index { axis, offset: 0 }, &[], TypeId::ISIZE)))
@@ -317,12 +320,6 @@ fn is_short(expr: &Expr) -> bool {
 /// Why an expression with per-point values cannot be compiled.
 fn refusal(expr: &Expr) -> syn::Error {
     match expr {
-        Expr::While(syn::ExprWhile { while_token, .. }) => {
-            not_yet(while_token, "`while` with per-point values", "use `for` over a constant range")
-        }
-        Expr::Loop(syn::ExprLoop { loop_token, .. }) => {
-            not_yet(loop_token, "`loop` with per-point values", "use `for` over a constant range")
-        }
         Expr::Return(_) | Expr::Try(_) => {
             error_at(expr, "a kernel cannot leave early; put the rest under an `if`")
         }

@@ -1,88 +1,170 @@
-//! Indices, and reading and writing at them.
-
-use std::collections::HashMap;
+//! Reading and writing fields, and indexing everything else.
 
 use quote::ToTokens;
-use syn::{BinOp, Expr};
+use syn::Expr;
+use syn::ext::IdentExt;
+use syn::visit_mut::VisitMut;
 
-use super::constant::Known;
-use super::scope::State;
+use super::constant::{Known, LONGEST};
+use super::index::Position;
+use super::scope::{State, describe};
 use super::{Expander, Outcome, Stop, Value};
-use crate::ir::{HERE, Level, Mark, Node, NodeId, Offset, Op, RANK, TypeId};
-use crate::syntax::{bare, error_at, name_of, not_yet};
-
-/// The greatest offset, in space or time.
-const FURTHEST: isize = 1024;
+use crate::ir::{Argument, BufferId, HERE, Home, Level, NO_AXES, RANK, TypeId, axes};
+use crate::syntax::{Shorten, bare, error_at, name_of};
 
 #[derive(Clone, Copy)]
 pub(super) struct FieldPlace {
-    level: Level,
-    offset: Offset,
-}
-
-/// One entry of an index: `2`, `x + 2` or `t + 2`.
-#[derive(Clone, Copy)]
-enum Entry {
-    Constant(i128),
-    Axis(usize, i128),
-    Time(i128),
+    pub argument: usize,
+    pub position: Position,
+    component: Option<usize>,
 }
 
 impl Expander<'_> {
-    /// `None` unless `expr` is a field, with or without indices.
+    pub(super) fn declare_fields(&mut self) {
+        let signature = self.signature;
+        for (argument, (parameter, field)) in signature.fields().enumerate() {
+            let components = field.components.clone().map(|mut count| {
+                Shorten(&signature.options.uses).visit_expr_mut(&mut count);
+                let known = self.known(&count).integer();
+                known.filter(|count| (1..=LONGEST as i128).contains(count)).ok_or_else(|| {
+                    self.unmarked_constant(&count).unwrap_or_else(|| {
+                        error_at(count, format!("a point has from 1 to {LONGEST} components"))
+                    })
+                })
+            });
+            let components = components.transpose().map_err(|error| self.errors.push(error));
+            let state = if components.is_ok() { State::Field(argument) } else { State::Failed };
+            self.declare(&parameter.name, false, state);
+            let name = self.kernel.text(parameter.name.unraw().to_string());
+            self.kernel.arguments.push(Argument {
+                name,
+                components: components.unwrap_or(None).map(|count| count as usize),
+                lacks: (field.rank == signature.rank).then_some(NO_AXES),
+            });
+        }
+    }
+
+    /// `None` unless `expr` is a field, with or without indices and a constant component.
     pub(super) fn field_place(&mut self, expr: &Expr) -> Outcome<Option<FieldPlace>> {
         match bare(expr) {
             Expr::Unary(syn::ExprUnary { expr, op: syn::UnOp::Deref(_), .. }) => {
                 self.field_place(expr)
             }
-            Expr::Index(index) => {
-                let Some(mut place) = self.field_place(&index.expr)? else { return Ok(None) };
-                let (time, offset) = self.offset(&index.index)?;
-                let (parameter, field) = self.signature.field(place.level.argument);
-                if time.is_some() && !field.has_time {
-                    return self.fail(error_at(
-                        index,
-                        format!("`{}` has no time levels; make it a `TimeField`", parameter.name),
-                    ));
+            Expr::Index(index) => match self.field_place(&index.expr)? {
+                Some(place) => self.indexed_place(place, index),
+                None => Ok(None),
+            },
+            Expr::MethodCall(call) if call.method == "at" => {
+                match self.field_place(&call.receiver)? {
+                    Some(place) => self.at(place, call).map(Some),
+                    None => Ok(None),
                 }
-                place.level.time += time.unwrap_or(0);
-                place.offset = sum(place.offset, offset);
-                if place.level.time > 1 {
-                    return self.fail(error_at(
-                        &index.index,
-                        "a call takes one step, so the latest level is `t + 1`",
-                    ));
-                }
-                Ok(Some(place))
             }
             other => Ok(match name_of(other).and_then(|name| self.state(name)) {
                 Some(&State::Field(argument)) => {
-                    Some(FieldPlace { level: Level { argument, time: 0 }, offset: HERE })
+                    Some(FieldPlace { argument, position: Position::HERE, component: None })
                 }
                 _ => None,
             }),
         }
     }
 
-    /// What a field holds here before the kernel writes it: `u[t + 1]` starts as `u[t]`.
-    pub(super) fn initial(&mut self, level: Level) -> NodeId {
-        self.add(
-            Op::Load(Level { time: level.time.min(0), ..level }, HERE),
-            &[],
-            TypeId::of_field(level.argument),
-        )
+    fn indexed_place(
+        &mut self,
+        mut place: FieldPlace,
+        index: &syn::ExprIndex,
+    ) -> Outcome<Option<FieldPlace>> {
+        let (parameter, field) = self.signature.field(place.argument);
+        let name = &parameter.name;
+        if let (Some(count), None) =
+            (self.kernel.arguments[place.argument].components, place.component)
+            && !self.is_spatial(&index.index)
+        {
+            let Some(component) = self.known(&index.index).integer() else { return Ok(None) };
+            if !(0..count as i128).contains(&component) {
+                let message =
+                    format!("`{name}` has components 0 to {}, not {component}", count - 1);
+                return self.fail(error_at(index, message));
+            }
+            return Ok(Some(FieldPlace { component: Some(component as usize), ..place }));
+        }
+        place.position = self.follow(place.position, &index.index)?;
+        match place.position.time {
+            Some(_) if !field.has_time => self.fail(error_at(
+                index,
+                format!("`{name}` has no time levels; make it a `TimeField`"),
+            )),
+            Some(2..) => self.fail(error_at(
+                &index.index,
+                "a call takes one step, so the latest level is `t + 1`",
+            )),
+            _ => Ok(Some(place)),
+        }
     }
 
-    pub(super) fn read_field(
+    /// The buffer of each component that a place stands for, and whether they make an array.
+    fn buffers(&mut self, place: FieldPlace, source: &Expr) -> Outcome<(Vec<BufferId>, bool)> {
+        self.check_axes(place, source)?;
+        let level = Level { argument: place.argument, time: place.position.time.unwrap_or(0) };
+        Ok(match place.component {
+            Some(component) => (vec![self.field_buffer(level, component)], false),
+            None => (
+                self.level_buffers(level),
+                self.kernel.arguments[place.argument].components.is_some(),
+            ),
+        })
+    }
+
+    /// The first use of a field of lower rank says which axes it has.
+    fn check_axes(
         &mut self,
-        FieldPlace { level, offset }: FieldPlace,
-        place: &Expr,
-    ) -> Outcome<NodeId> {
-        let here = match self.kernel.stores.get(&level) {
-            Some(&stored) => self.add(Op::Mark(Mark::Stored), &[stored], self.type_of(stored)),
-            None => self.initial(level),
-        };
-        self.shifted(here, offset, place)
+        FieldPlace { argument, position, .. }: FieldPlace,
+        source: &Expr,
+    ) -> Outcome<()> {
+        let ((parameter, field), rank) = (self.signature.field(argument), self.signature.rank);
+        if field.rank == rank {
+            return Ok(());
+        }
+        let own = RANK - rank..RANK;
+        let lacks = axes(|axis| own.contains(&axis) && !position.named[axis]);
+        let known = self.kernel.arguments[argument].lacks;
+        let is_complete = position.named.iter().filter(|named| **named).count() == field.rank;
+        if is_complete && known.is_none_or(|known| known == lacks) {
+            self.kernel.arguments[argument].lacks = Some(lacks);
+            for buffer in &mut self.kernel.buffers {
+                if matches!(buffer.home, Home::Field(level, _) if level.argument == argument) {
+                    buffer.lacks = lacks;
+                }
+            }
+            return Ok(());
+        }
+        let has = |&axis: &usize| known.map_or(axis >= RANK - field.rank, |lacks| !lacks[axis]);
+        let names: Vec<_> = own.filter(has).map(|axis| self.axis_name(axis).to_string()).collect();
+        let index =
+            if field.rank == 1 { names.concat() } else { format!("[{}]", names.join(", ")) };
+        let (name, like) = (&parameter.name, if known.is_some() { "as before:" } else { "as in" });
+        self.fail(error_at(
+            source,
+            format!(
+                "`{name}` has {} of the kernel's {rank} axes, and each use names just those, {like} \
+                 `{name}[{index}]`",
+                field.rank
+            ),
+        ))
+    }
+
+    pub(super) fn read_field(&mut self, place: FieldPlace, source: &Expr) -> Outcome<Value> {
+        let (buffers, is_array) = self.buffers(place, source)?;
+        let mut values = Vec::new();
+        for buffer in buffers {
+            let here = self.read(buffer);
+            values.push(Value::Node(if place.position.indices == [None; RANK] {
+                self.shifted(here, place.position.offset, source)?
+            } else {
+                self.look_up(here, place, source)?
+            }));
+        }
+        Ok(if is_array { Value::Group(values) } else { values.swap_remove(0) })
     }
 
     pub(super) fn write_field(
@@ -92,279 +174,87 @@ impl Expander<'_> {
         value: Outcome<Value>,
         source: &Expr,
     ) -> Outcome<()> {
-        let (parameter, field) = self.signature.field(target.level.argument);
+        let (parameter, field) = self.signature.field(target.argument);
         let name = &parameter.name;
         if !field.writable {
             return self
                 .fail(error_at(place, format!("`{name}` is read-only; declare it with `&mut`")));
         }
-        if target.offset != HERE {
-            return self.fail(error_at(
-                place,
-                format!(
-                    "a kernel writes only its own point; write `{name}` here, and move the offset \
-                     to the reads"
-                ),
-            ));
+        if target.position.offset != HERE || target.position.indices != [None; RANK] {
+            return self.fail(elsewhere(place, name));
         }
-        if target.level.time < 0 {
+        if target.position.time.is_some_and(|time| time < 0) {
             return self.fail(error_at(
                 place,
                 format!("the past is read-only; write `{name}[t + 1]` or `{name}`"),
             ));
         }
-        let node = self.number(value?, source)?;
-        self.expect_node(TypeId::of_field(target.level.argument), node, source);
-        self.kernel.stores.insert(target.level, node);
+        let (buffers, is_array) = self.buffers(target, place)?;
+        let values = match value? {
+            Value::Group(values) if is_array && values.len() == buffers.len() => values,
+            other if is_array => {
+                let (count, found) = (buffers.len(), describe(&other));
+                let message =
+                    format!("expected {count} components, found {found}; or write `{name}[q]`");
+                return self.fail(error_at(source, message));
+            }
+            single => vec![single],
+        };
+        for (buffer, value) in buffers.into_iter().zip(values) {
+            let node = self.number(value, source)?;
+            self.expect_node(TypeId::of_field(target.argument), node, source);
+            self.write(buffer, node, place)?;
+        }
         Ok(())
     }
 
-    /// Indexing anything but a field: an entry of a local array, or a `let` at an offset.
+    /// Indexing anything but a field: an entry of an array or a table, or a `let` at an offset.
     pub(super) fn index(&mut self, index: &syn::ExprIndex) -> Outcome<Value> {
         let base = self.value(&index.expr)?;
         let whole = Expr::Index(index.clone());
         if let (Value::Group(_), Some(at)) = (&base, self.known(&index.index).integer()) {
             return self.element(base, at, &whole);
         }
-        let is_parameter = name_of(&index.expr).is_some_and(|name| {
-            self.find(name).is_none_or(|found| {
-                self.signature
-                    .parameters
-                    .iter()
-                    .any(|parameter| parameter.name == self.variables[found].name)
-            })
-        });
+        let is_spatial = self.is_spatial(&index.index);
         let is_table = match &base {
-            Value::Group(_) => true,
+            Value::Group(_) => !is_spatial,
+            Value::Uniform(..) if matches!(bare(&index.index), Expr::Array(_)) => false,
             Value::Uniform(_, known) => {
-                known.items().is_some() || is_parameter || name_of(&index.expr).is_none()
+                let is_own = name_of(&index.expr).is_some_and(|name| self.find(name).is_some());
+                !is_spatial || !is_own || known.items().is_some() || *known == Known::Table
             }
             Value::Node(_) => false,
         };
-        let is_offset = matches!(bare(&index.index), Expr::Array(_))
-            || self.known(&index.index).items().is_some();
-        if is_table && !is_offset {
-            return self.fail(not_yet(
-                &index.index,
-                "picking from an array or table at run time",
-                "use a constant index, or `match`",
-            ));
+        if is_table {
+            return self.pick(base, index);
         }
-        match self.offset(&index.index)? {
-            (None, offset) => {
+        match self.follow(Position::HERE, &index.index)? {
+            Position { time: Some(_), .. } => {
+                self.fail(error_at(index, "only a `TimeField` has time levels"))
+            }
+            Position { indices: [None, None, None, None], offset, .. } => {
                 let base = self.lift(base, &index.expr)?;
                 self.map_nodes(base, &|this, node| this.shifted(node, offset, &whole))
             }
-            (Some(_), _) => self.fail(error_at(index, "only a `TimeField` has time levels")),
+            _ => Err(self.not_a_field(&index.expr)),
         }
     }
 
-    /// The time level and the offset that an index names.
-    fn offset(&mut self, index: &Expr) -> Outcome<(Option<isize>, Offset)> {
-        let rank = self.signature.rank;
-        let entries: Vec<Entry> = match (bare(index), self.known(index)) {
-            (Expr::Array(array), _) => self.each(&array.elems, Self::entry)?,
-            (_, Known::Array(items) | Known::Borrowed(items))
-                if let Some(constants) =
-                    items.iter().map(Known::integer).collect::<Option<Vec<_>>>() =>
-            {
-                constants.into_iter().map(Entry::Constant).collect()
-            }
-            (_, Known::Integer(_)) => {
-                let example = format!(
-                    "[[{}{}]]",
-                    "0, ".repeat(rank - 1),
-                    index.to_token_stream().to_string().replace(' ', "")
-                );
-                return self.fail(error_at(
-                    index,
-                    format!(
-                        "an offset has an entry for each axis, in double brackets, as in \
-                         `{example}`"
-                    ),
-                ));
-            }
-            _ => vec![self.entry(index)?],
-        };
-        let constants = entries.iter().filter(|entry| matches!(entry, Entry::Constant(_))).count();
-        if constants > 0 && constants < entries.len() {
-            return self.fail(error_at(
-                index,
-                "an index has names or bare constants, not both; leave out the axes whose offset \
-                 is 0",
-            ));
-        }
-        if constants == entries.len() && constants != rank {
-            return self.fail(error_at(
-                index,
-                format!("an offset has an entry for each axis: expected {rank}, found {constants}"),
-            ));
-        }
-        // The place after the axes is that of time.
-        let mut named = [None; RANK + 1];
-        for (position, entry) in entries.into_iter().enumerate() {
-            let (place, amount) = match entry {
-                Entry::Constant(amount) => (RANK - rank + position, amount),
-                Entry::Axis(axis, amount) => (axis, amount),
-                Entry::Time(amount) => (RANK, amount),
-            };
-            if amount.unsigned_abs() > FURTHEST as u128 {
-                return self.fail(error_at(
-                    index,
-                    format!("the offset {amount} is beyond the limit of {FURTHEST}"),
-                ));
-            }
-            if named[place].replace(amount as isize).is_some() {
-                return self.fail(error_at(index, "this index names an axis twice"));
-            }
-            if place < RANK && named[place + 1..RANK].iter().any(Option::is_some) {
-                return self.fail(error_at(
-                    index,
-                    "name the axes in their own order: an index cannot transpose",
-                ));
-            }
-        }
-        Ok((named[RANK], std::array::from_fn(|axis| named[axis].unwrap_or(0))))
-    }
-
-    fn entry(&mut self, expr: &Expr) -> Outcome<Entry> {
-        if let Some(entry) = self.linear(expr) {
-            return Ok(entry);
-        }
-        let names = crate::syntax::identifiers(expr.to_token_stream());
-        if names.iter().any(|name| matches!(self.state(name), Some(State::Failed))) {
-            return Err(Stop::Failed);
-        }
-        let is_outside = |name: &&syn::Ident| {
-            self.find(name).is_none()
-                && !["as", "isize", "usize", "i32", "i64", "len"].iter().any(|word| *name == word)
-        };
-        self.fail(match names.iter().find(is_outside) {
-            Some(name) if name == "t" => {
-                error_at(name, "`t` is a time level only in a kernel with a `TimeField`")
-            }
-            Some(name) if name.to_string().starts_with(char::is_lowercase) => error_at(
-                name,
-                format!("`{name}` is not an axis; name the axes with `#[stencil(axes(..))]`"),
-            ),
-            Some(name) => error_at(
-                name,
-                format!(
-                    "the value of `{name}` is not known here; mark it with `#[stencil(helper)]` \
-                     and add `uses({name})`"
-                ),
-            ),
-            None => not_yet(
-                expr,
-                "an index that is scaled, or known only at run time",
-                "write an axis plus or minus a constant",
-            ),
-        })
-    }
-
-    fn linear(&self, expr: &Expr) -> Option<Entry> {
-        if let Some(constant) = self.known(expr).integer() {
-            return Some(Entry::Constant(constant));
-        }
-        let Expr::Binary(binary) = bare(expr) else {
-            return match self.state(name_of(expr)?)? {
-                &State::Axis(axis) => Some(Entry::Axis(axis, 0)),
-                State::Time => Some(Entry::Time(0)),
-                _ => None,
-            };
-        };
-        let (named, more) =
-            match (self.linear(&binary.left)?, binary.op, self.linear(&binary.right)?) {
-                (named, BinOp::Add(_), Entry::Constant(more))
-                | (Entry::Constant(more), BinOp::Add(_), named) => (named, more),
-                (named, BinOp::Sub(_), Entry::Constant(less)) => (named, less.saturating_neg()),
-                _ => return None,
-            };
-        Some(match named {
-            Entry::Constant(amount) => Entry::Constant(amount.saturating_add(more)),
-            Entry::Axis(axis, amount) => Entry::Axis(axis, amount.saturating_add(more)),
-            Entry::Time(amount) => Entry::Time(amount.saturating_add(more)),
-        })
-    }
-
-    /// The value that `root` has at another point: its expression again, with all reads moved.
-    pub(super) fn shifted(
-        &mut self,
-        root: NodeId,
-        offset: Offset,
-        place: &Expr,
-    ) -> Outcome<NodeId> {
-        if offset == HERE {
-            return Ok(root);
-        }
-        if let Some(axis) = (0..RANK).find(|&axis| {
-            offset[axis] != 0 && self.branches.iter().any(|branch| branch.bounded_axes[axis])
-        }) {
-            let name = &self.signature.options.axes[axis + self.signature.rank - RANK];
-            let what = format!("reading along `{name}` under a condition on `{name}`");
-            return self.fail(not_yet(
-                place,
-                what,
-                "read it before the `if`, which needs the whole halo, or use `.over(..)`",
-            ));
-        }
-        let open: Vec<usize> = self.branches.iter().map(|branch| branch.id).collect();
-        // Whether to compute something is still decided at this point.
-        let stays = |node: &Node| matches!(node.op, Op::Mark(Mark::Guard(branch)) if open.contains(&branch));
-        let needed = self.kernel.graph.reachable([root], stays);
-        self.spend(needed.len(), place)?;
-        let mut moved = HashMap::new();
-        for id in needed {
-            let node = self.kernel.graph[id].clone();
-            if stays(&node) {
-                moved.insert(id, id);
-                continue;
-            }
-            let op = self.moved_op(node.op, offset, &open, place)?;
-            let operands: Vec<NodeId> =
-                node.operands.iter().map(|operand| moved[operand]).collect();
-            moved.insert(id, self.add(op, &operands, node.ty));
-        }
-        Ok(moved[&root])
-    }
-
-    fn moved_op(
-        &mut self,
-        op: Op,
-        by: Offset,
-        open_branches: &[usize],
-        place: &Expr,
-    ) -> Outcome<Op> {
-        match op {
-            Op::Load(level, offset) => {
-                self.kernel.offset_reads.entry(level).or_insert_with(|| place.to_token_stream());
-                Ok(Op::Load(level, sum(offset, by)))
-            }
-            Op::Index { axis, offset } => Ok(Op::Index { axis, offset: offset + by[axis] }),
-            Op::Mark(Mark::Stored) => self.fail(not_yet(
-                place,
-                "reading at an offset what the kernel has written to a field",
-                "keep the value in a `let`, or use two kernels",
-            )),
-            Op::Mark(Mark::Declared(branch)) if open_branches.contains(&branch) => {
-                self.fail(error_at(
-                    place,
-                    "a `let` under a condition on field values has no value at other points; \
-                     declare it before the `if`",
-                ))
-            }
-            Op::Mark(Mark::Assigned(branch)) if open_branches.contains(&branch) => {
-                self.fail(not_yet(
-                    place,
-                    "reading at an offset what this branch has assigned",
-                    "read it after the `if`",
-                ))
-            }
-            _ => Ok(op),
-        }
+    pub(super) fn not_a_field(&mut self, place: &Expr) -> Stop {
+        let problem = "only a field can be read at an index that is known only at run time";
+        self.errors.push(error_at(place, format!("{problem}; write this to a field first")));
+        Stop::Failed
     }
 }
 
-fn sum(a: Offset, b: Offset) -> Offset {
-    std::array::from_fn(|axis| a[axis] + b[axis])
+/// The error for writing at an offset.
+pub(super) fn elsewhere(place: &Expr, name: impl ToTokens) -> syn::Error {
+    let name = name.to_token_stream();
+    error_at(
+        place,
+        format!(
+            "a kernel writes only its own point; write `{name}` here, and move the offset to the \
+             reads"
+        ),
+    )
 }

@@ -109,6 +109,21 @@ impl<'a> Expander<'a> {
         })
     }
 
+    /// The arguments that a call hands to a helper's `&mut` parameters.
+    pub(super) fn mutable_arguments<'e>(&self, call: &'e syn::ExprCall) -> Vec<&'e Expr> {
+        let Some(&State::Helper(index)) = name_of_callee(call).and_then(|name| self.state(name))
+        else {
+            return Vec::new();
+        };
+        let Item::Fn(function) = &self.imports.helpers[index].1.item else { return Vec::new() };
+        let is_mutable = |input: &FnArg| {
+            matches!(input, FnArg::Typed(typed)
+                if matches!(bare_type(&typed.ty), Type::Reference(own) if own.mutability.is_some()))
+        };
+        let pairs = function.sig.inputs.iter().zip(&call.args);
+        pairs.filter(|(input, _)| is_mutable(input)).map(|(_, argument)| argument).collect()
+    }
+
     fn argument(&mut self, ty: &Type, argument: &Expr) -> Outcome<Argument> {
         let named = name_of(if let Expr::Reference(reference) = bare(argument) {
             &reference.expr
@@ -223,6 +238,12 @@ fn definitions(imports: &Imports) -> TokenStream {
         quote!(mod #module { #nested #item } use #module::#own as #name;)
     };
     imports.helpers.iter().flat_map(definition).collect()
+}
+
+/// The name of the function that is called, without its generic arguments.
+fn name_of_callee(call: &syn::ExprCall) -> Option<&Ident> {
+    let Expr::Path(syn::ExprPath { path, .. }) = bare(&call.func) else { return None };
+    path.segments.first().filter(|_| path.segments.len() == 1).map(|only| &only.ident)
 }
 
 fn generic_names(function: &ItemFn) -> impl Iterator<Item = &Ident> {

@@ -5,9 +5,10 @@ use quote::quote;
 use syn::spanned::Spanned;
 use syn::{Expr, Ident};
 
+use super::scope::State;
 use super::{Expander, Outcome, Value};
 use crate::ir::{Literal, NodeId, Op, TypeId};
-use crate::syntax::{error_at, not_yet};
+use crate::syntax::{error_at, name_of};
 
 /// The runtime's test for where an operation fails, and the fault that it then is.
 type Check = (&'static str, &'static str);
@@ -95,7 +96,7 @@ impl Expander<'_> {
             }
             "sum" => return self.fold(call, syn::BinOp::Add(syn::Token![+](method.span()))),
             "product" => return self.fold(call, syn::BinOp::Mul(syn::Token![*](method.span()))),
-            "at" => return self.fail(not_yet(method, "`.at`", "use a constant offset")),
+            "at" => return self.value(receiver).and_then(|_| Err(self.not_a_field(receiver))),
             _ => {}
         }
         let operands: Vec<&Expr> = [&**receiver].into_iter().chain(args).collect();
@@ -110,12 +111,12 @@ impl Expander<'_> {
     /// `array.iter().sum()`, from left to right as in Rust.
     fn fold(&mut self, call: &syn::ExprMethodCall, op: syn::BinOp) -> Outcome<Value> {
         let place = &*call.receiver;
-        if self.field_place(place)?.is_some() {
-            return self.fail(not_yet(
-                &call.method,
-                "reductions",
-                "write a field, and reduce its `.view()`",
-            ));
+        let has_components = |argument: usize| self.kernel.arguments[argument].components.is_some();
+        if let Some(&State::Field(argument)) = name_of(place).and_then(|name| self.state(name))
+            && !has_components(argument)
+        {
+            let problem = "to reduce over all points, return `sum(..)` from the kernel";
+            return self.fail(error_at(&call.method, problem));
         }
         let nodes = self
             .sequence(place)?

@@ -11,16 +11,22 @@ mod constant;
 mod derivative;
 mod expression;
 mod field;
+mod index;
 mod inline;
+mod jump;
+mod lookup;
+mod looping;
 mod matching;
 mod method;
 mod nodes;
+mod reduction;
 mod scope;
+mod shift;
 mod statement;
+mod storage;
+mod sweep;
 mod uniformity;
 mod unroll;
-
-use std::collections::{BTreeMap, BTreeSet};
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
@@ -28,18 +34,20 @@ use syn::{Block, Ident};
 
 use self::branch::Branch;
 use self::constant::Known;
+use self::jump::Exit;
 use self::scope::{State, Variable};
-use crate::ir::{Graph, Kernel, NodeId, RANK, TypeId, Types};
+use self::storage::Storage;
+use self::sweep::Sweeping;
+use crate::ir::{Kernel, MOST_NODES, NodeId, RANK, TypeId, Types};
 use crate::syntax::{Constant, Errors, Imports, Signature, error_at, identifiers};
 
 /// Limits past which rustc would take minutes, or overflow its stack.
-const MOST_NODES: usize = 20_000;
 const MOST_STEPS: usize = 1_000_000;
 const DEEPEST: usize = 400;
 
 /// The kernel, and the statements of its uniform code.
 ///
-/// They expect [`hoist`] and a [`witness`] of each type to be in scope, and the runtime's `same`.
+/// They expect [`hoist`], [`result`] and a [`witness`] of each type to be in scope.
 pub fn expand(
     signature: &Signature,
     imports: &Imports,
@@ -47,16 +55,7 @@ pub fn expand(
     body: &Block,
     errors: &mut Errors,
 ) -> (Kernel, TokenStream) {
-    let kernel = Kernel {
-        graph: Graph::default(),
-        types: Types::new(signature.fields().count()),
-        stores: BTreeMap::new(),
-        texts: Vec::new(),
-        effects: Vec::new(),
-        uniforms: 0,
-        deferred: BTreeSet::new(),
-        offset_reads: BTreeMap::new(),
-    };
+    let kernel = Kernel { types: Types::new(signature.fields().count()), ..Kernel::default() };
     let mut expander = Expander {
         signature,
         imports,
@@ -66,6 +65,10 @@ pub fn expand(
         code: TokenStream::new(),
         variables: Vec::new(),
         branches: Vec::new(),
+        storage: Storage::default(),
+        sweeping: Sweeping::default(),
+        loops: Vec::new(),
+        exit: None,
         serial: 0,
         steps: 0,
         depth: 0,
@@ -74,14 +77,21 @@ pub fn expand(
     expander.import(imports);
     expander.scoped(|expander| {
         expander.declare_inputs(constants, body);
-        expander.body(body, Want::Effect).ok()
+        let want = if signature.result.is_some() { Want::Result } else { Want::Effect };
+        expander.body(body, want).ok()
     });
+    expander.finish();
     (expander.kernel, expander.code)
 }
 
 /// The name of the runtime's `Hoist` in uniform code.
 pub fn hoist() -> Ident {
     Ident::new("hoist", Span::mixed_site())
+}
+
+/// The name of the `Option` in which the uniform code leaves what the kernel returns.
+pub fn result() -> Ident {
+    Ident::new("result", Span::mixed_site())
 }
 
 /// The name of a variable of type `ty` in uniform code, for messages to place at `span`.
@@ -102,6 +112,12 @@ struct Expander<'a> {
     /// Innermost last.
     variables: Vec<Variable>,
     branches: Vec<Branch>,
+    storage: Storage,
+    sweeping: Sweeping,
+    /// The numbers of the run-time loops around this place.
+    loops: Vec<usize>,
+    /// Where `break` and `continue` lead.
+    exit: Option<Exit>,
     /// Numbers branches and temporaries.
     serial: usize,
     steps: usize,
@@ -128,14 +144,17 @@ impl Value {
 enum Want {
     Value,
     Effect,
+    /// It is the body of a kernel that returns a value.
+    Result,
 }
 
 /// Why the rest of an expression or block is not run.
 enum Stop {
     /// The error has been recorded.
     Failed,
-    Break(TokenStream),
-    Continue(TokenStream),
+    /// All points leave an unrolled loop, or its round.
+    Break,
+    Continue,
 }
 
 type Outcome<T> = Result<T, Stop>;
@@ -170,12 +189,10 @@ impl Expander<'_> {
 
     /// Runs the body of the kernel or of a helper.
     fn body(&mut self, body: &Block, want: Want) -> Outcome<Value> {
-        match self.block(body, want) {
-            Err(Stop::Break(place) | Stop::Continue(place)) => {
-                self.fail(error_at(place, "this is outside any loop"))
-            }
-            other => other,
-        }
+        let exit = self.exit.take();
+        let value = self.block(body, want);
+        self.exit = exit;
+        value
     }
 
     /// Binds `t` and `len`, with the body's own hygiene, which a `macro_rules!` may have changed.
@@ -207,12 +224,13 @@ impl Expander<'_> {
             self.code.extend(quote!(let #written = __stencil::Axis(#axis);));
             self.declare(name, false, State::Axis(axis));
         }
-        for (argument, (parameter, _)) in signature.fields().enumerate() {
-            self.declare(&parameter.name, false, State::Field(argument));
-        }
+        self.declare_fields();
         for parameter in signature.parameters.iter().filter(|parameter| parameter.field.is_none()) {
             let shape = self.shape_of_type(&parameter.ty);
             self.declare(&parameter.name, parameter.is_mut, State::Uniform(shape));
+            if !parameter.is_mut && lookup::is_slice(&parameter.ty) {
+                self.storage.lent.push(self.variables.len() - 1);
+            }
         }
         self.declare_builtins(body);
     }

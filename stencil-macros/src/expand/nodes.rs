@@ -8,7 +8,7 @@ use syn::{Expr, Ident};
 use super::constant::Known;
 use super::scope::describe;
 use super::{Expander, Outcome, Value, hoist, witness};
-use crate::ir::{Literal, Mark, NodeId, Op, TypeId};
+use crate::ir::{Edge, Literal, Mark, NodeId, Op, TypeId};
 use crate::syntax::{bare, error_at, name_of};
 
 impl Expander<'_> {
@@ -132,6 +132,9 @@ impl Expander<'_> {
             Known::Float(single, double) => Literal::float(single, double),
             _ => {
                 let slot = self.new_slot();
+                if let Known::Length(axis, more) = *known {
+                    self.kernel.lengths.insert(slot, Edge::length(axis, more.into()));
+                }
                 self.fill_slot(slot, quote!(#witness, #tokens), span);
                 return self.uniform_node(slot, ty);
             }

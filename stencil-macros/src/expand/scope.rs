@@ -34,6 +34,10 @@ pub(super) enum State {
     Uniform(Known),
     /// Nodes only.
     Point(Value),
+    /// In a sweep that assigns it. Each node is a load from the temporary that holds that part.
+    Swept(Value),
+    /// It depends on a reduction.
+    Late,
     /// Declared, perhaps with a type, and not assigned.
     Unset(Option<Box<Type>>),
     /// Assigned in some branches.
@@ -181,6 +185,9 @@ impl Expander<'_> {
                 if let Some(branch) = self.branches.iter().rfind(|branch| branch.depends_on_fields)
                 {
                     value = self.marked(value, Mark::Declared(branch.id));
+                }
+                if !self.sweeping.open.is_empty() {
+                    value = self.marked(value, Mark::Named);
                 }
                 self.declare(&binding.ident, binding.mutability.is_some(), State::Point(value));
             }

@@ -15,7 +15,7 @@ impl Expander<'_> {
     pub(super) fn block(&mut self, block: &Block, want: Want) -> Outcome<Value> {
         self.scoped(|this| {
             this.declare_items(block);
-            let (tail, statements) = match block.stmts.split_last().filter(|_| want == Want::Value)
+            let (tail, statements) = match block.stmts.split_last().filter(|_| want != Want::Effect)
             {
                 Some((Stmt::Expr(tail, None), rest)) => (Some(Cow::Borrowed(tail)), rest),
                 Some((Stmt::Macro(call), rest)) if call.semi_token.is_none() => {
@@ -23,14 +23,46 @@ impl Expander<'_> {
                 }
                 _ => (None, &block.stmts[..]),
             };
-            for statement in statements {
-                if let Err(stop @ (Stop::Break(_) | Stop::Continue(_))) = this.statement(statement)
-                {
-                    return Err(stop);
-                }
+            this.statements(statements, want)?;
+            match want {
+                Want::Result => this.give_result(tail.as_deref()).map(|()| Value::UNIT),
+                _ => tail.map_or(Ok(Value::UNIT), |tail| this.lifted(&tail)),
             }
-            tail.map_or(Ok(Value::UNIT), |tail| this.lifted(&tail))
         })
+    }
+
+    fn statements(&mut self, statements: &[Stmt], want: Want) -> Outcome<()> {
+        let in_round = self.in_round();
+        for (done, statement) in statements.iter().enumerate() {
+            let outcome = match statement {
+                Stmt::Local(local @ Local { init: Some(init), .. })
+                    if want == Want::Result && self.is_late(&init.expr) =>
+                {
+                    self.late_let(local, &init.expr)
+                }
+                _ => self.statement(statement),
+            };
+            if let Err(stop @ (Stop::Break | Stop::Continue)) = outcome {
+                return Err(stop);
+            }
+            // Some points have met a `break` or a `continue`.
+            if let Some(staying) = self.in_round().filter(|&now| Some(now) != in_round) {
+                if want != Want::Effect {
+                    let problem = "a block that some points leave early cannot have a value";
+                    return self
+                        .fail(error_at(statement, format!("{problem}; assign to a variable")));
+                }
+                self.depth += 1;
+                let rest = |this: &mut Self| {
+                    this.statements(&statements[done + 1..], want).map(|()| Value::UNIT)
+                };
+                let outcome =
+                    self.per_point_choice(staying, &rest, &|_| Ok(Value::UNIT), statement);
+                self.depth -= 1;
+                return outcome.map(drop);
+            }
+        }
+        Ok(())
     }
 
     /// Items are visible in their whole block, and constants may be defined in any order.
@@ -104,7 +136,7 @@ impl Expander<'_> {
             // It may be a `panic!`, which must happen if a point gets here.
             if self.point_depth() > 0 && self.might_fail(expr) {
                 let reached = self.number(Value::Uniform(quote!(true), Known::Unknown), expr)?;
-                self.kernel.effects.push(reached);
+                self.storage.effects.push(reached);
             }
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! Recognising what is the same at every point, and passing it to the uniform code.
 
+use std::collections::BTreeSet;
+
 use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{BinOp, Expr, Ident, Pat};
@@ -8,6 +10,7 @@ use super::assignment::is_compound;
 use super::constant::Known;
 use super::scope::{State, bindings};
 use super::{Expander, Value};
+use crate::ir::{Axes, NO_AXES};
 use crate::syntax::{bare, identifiers, name_of};
 
 impl Expander<'_> {
@@ -28,14 +31,15 @@ impl Expander<'_> {
         !self.scan(expr).varies
     }
 
+    /// All that a loop assigns of what is declared outside it.
+    pub(super) fn assigned_in(&self, expr: &Expr) -> Assigned {
+        let mut scan = Scan { forms: Some(Vec::new()), ..Scan::new(self) };
+        scan.visit_expr(expr);
+        Assigned { forms: scan.forms.unwrap_or_default() }
+    }
+
     fn scan<'s>(&'s self, expr: &'s Expr) -> Scan<'s> {
-        let mut scan = Scan {
-            expander: self,
-            local: Vec::new(),
-            loops: 0,
-            varies: false,
-            changed: Vec::new(),
-        };
+        let mut scan = Scan::new(self);
         scan.visit_expr(expr);
         scan
     }
@@ -58,7 +62,9 @@ impl Expander<'_> {
 
     /// False only for what can neither panic nor hang.
     pub(super) fn might_fail(&self, expr: &Expr) -> bool {
-        if matches!(self.known(expr), Known::Integer(_) | Known::Bool(_) | Known::Float(..)) {
+        if let Known::Integer(_) | Known::Bool(_) | Known::Float(..) | Known::Length(..) =
+            self.known(expr)
+        {
             return false;
         }
         let is_float = |expr: &Expr| matches!(self.known(expr), Known::Float(..));
@@ -82,7 +88,11 @@ impl Expander<'_> {
                 use BinOp::{And, Eq, Ge, Gt, Le, Lt, Ne, Or};
                 let is_test =
                     matches!(op, And(_) | Or(_) | Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_));
-                !(is_test || is_float(left) || is_float(right))
+                let is_share = matches!(
+                    (self.known(left), op, self.known(right)),
+                    (Known::Length(..), BinOp::Div(_) | BinOp::Rem(_), Known::Integer(1..))
+                );
+                !(is_test || is_share || is_float(left) || is_float(right))
                     || self.might_fail(left)
                     || self.might_fail(right)
             }
@@ -109,6 +119,27 @@ pub(super) fn root(place: &Expr) -> Option<&Ident> {
     }
 }
 
+pub(super) struct Assigned {
+    pub forms: Vec<Form>,
+}
+
+impl Assigned {
+    pub fn variables(&self) -> BTreeSet<usize> {
+        self.forms.iter().map(|form| form.variable).collect()
+    }
+}
+
+/// One assignment.
+pub(super) struct Form {
+    pub variable: usize,
+    pub place: Expr,
+    /// The axes of the sweeps around it, and those in its index.
+    pub swept: Axes,
+    pub named: Axes,
+    /// Whether it is to `t + 1`.
+    pub is_next: bool,
+}
+
 struct Scan<'a> {
     expander: &'a Expander<'a>,
     /// Names that the expression binds itself.
@@ -117,9 +148,51 @@ struct Scan<'a> {
     varies: bool,
     /// The variables that it may change.
     changed: Vec<usize>,
+    /// The axes of the sweeps that it is in.
+    swept: Axes,
+    /// If this is there, the scan goes on to the end, and collects every assignment.
+    forms: Option<Vec<Form>>,
 }
 
 impl<'a> Scan<'a> {
+    fn new(expander: &'a Expander<'a>) -> Self {
+        let (local, changed) = (Vec::new(), Vec::new());
+        Self { expander, local, loops: 0, varies: false, changed, swept: NO_AXES, forms: None }
+    }
+
+    fn record(&mut self, variable: usize, place: &Expr, mut is_next: bool) {
+        let (Some(forms), mut part, mut named) = (&mut self.forms, place, NO_AXES) else { return };
+        while let Expr::Index(syn::ExprIndex { expr: base, .. })
+        | Expr::Field(syn::ExprField { base, .. })
+        | Expr::Unary(syn::ExprUnary { expr: base, .. }) = bare(part)
+        {
+            if let Expr::Index(syn::ExprIndex { index, .. }) = bare(part) {
+                is_next |= self.expander.is_next_level(index);
+                let mentioned = identifiers(index.to_token_stream());
+                for name in mentioned.iter().filter(|_| self.expander.is_spatial(index)) {
+                    if let Some(&State::Axis(axis)) = self.expander.state(name) {
+                        named[axis] = true;
+                    }
+                }
+            }
+            part = base;
+        }
+        forms.push(Form { variable, place: place.clone(), swept: self.swept, named, is_next });
+    }
+
+    /// A helper may write any level of the fields that it takes as `&mut`.
+    fn record_call(&mut self, call: &syn::ExprCall) {
+        for argument in self.expander.mutable_arguments(call) {
+            let place =
+                if let Expr::Reference(own) = bare(argument) { &own.expr } else { argument };
+            if let Some(index) = name_of(place).and_then(|name| self.outer(name))
+                && let State::Field(_) = self.expander.variables[index].state
+            {
+                [false, true].into_iter().for_each(|is_next| self.record(index, place, is_next));
+            }
+        }
+    }
+
     fn outer(&self, name: &Ident) -> Option<usize> {
         self.expander.find(name).filter(|_| !self.local.contains(&name))
     }
@@ -138,32 +211,33 @@ impl<'a> Scan<'a> {
             // Under a per-point condition, it changes only at some points.
             self.varies |= self.expander.variables[index].depth < self.expander.point_depth();
             self.changed.push(index);
+            self.record(index, place, false);
         }
     }
 
     fn within(&mut self, inner: impl FnOnce(&mut Self)) {
-        let (local, loops) = (self.local.len(), self.loops);
+        let (local, loops, swept) = (self.local.len(), self.loops, self.swept);
         inner(self);
         self.local.truncate(local);
-        self.loops = loops;
+        (self.loops, self.swept) = (loops, swept);
     }
 
-    fn is_axis(&self, name: &Ident) -> bool {
-        self.outer(name)
-            .is_some_and(|index| matches!(self.expander.variables[index].state, State::Axis(_)))
+    fn axis(&self, name: &Ident) -> Option<usize> {
+        let state = &self.expander.variables[self.outer(name)?].state;
+        if let State::Axis(axis) = *state { Some(axis) } else { None }
     }
 
     /// `len(axis)`.
     fn is_length(&self, expr: &Expr) -> bool {
         let Expr::Call(call) = expr else { return false };
         name_of(&call.func).is_some_and(|name| name == "len" && self.outer(name).is_none())
-            && call.args.first().and_then(name_of).is_some_and(|name| self.is_axis(name))
+            && call.args.first().and_then(name_of).is_some_and(|name| self.axis(name).is_some())
     }
 }
 
 impl<'a> Visit<'a> for Scan<'a> {
     fn visit_expr(&mut self, expr: &'a Expr) {
-        if self.varies || self.is_length(expr) {
+        if (self.varies && self.forms.is_none()) || self.is_length(expr) {
             return;
         }
         match expr {
@@ -173,6 +247,7 @@ impl<'a> Visit<'a> for Scan<'a> {
                 self.varies |=
                     call.args.iter().any(|side| self.expander.known(side).items().is_some());
             }
+            Expr::Call(call) if self.forms.is_some() => self.record_call(call),
             Expr::Assign(assign) => self.assign(&assign.left),
             Expr::Binary(binary) if is_compound(binary.op) => self.assign(&binary.left),
             Expr::Reference(syn::ExprReference { expr: place, mutability: Some(_), .. }) => {
@@ -188,10 +263,13 @@ impl<'a> Visit<'a> for Scan<'a> {
         }
         match expr {
             Expr::ForLoop(each) => self.within(|scan| {
-                scan.varies |=
-                    matches!(&*each.pat, Pat::Ident(binding) if scan.is_axis(&binding.ident));
                 scan.visit_expr(&each.expr);
-                scan.visit_pat(&each.pat);
+                match &*each.pat {
+                    Pat::Ident(binding) if let Some(axis) = scan.axis(&binding.ident) => {
+                        (scan.varies, scan.swept[axis]) = (true, true);
+                    }
+                    pattern => scan.visit_pat(pattern),
+                }
                 scan.loops += 1;
                 scan.visit_block(&each.body);
             }),
@@ -254,7 +332,8 @@ impl<'a> Visit<'a> for Scan<'a> {
             .parse_body_with(syn::punctuated::Punctuated::<Expr, syn::Token![,]>::parse_terminated)
         {
             Ok(arguments) => {
-                let mut scan = Scan { local: self.local.clone(), changed: Vec::new(), ..*self };
+                let mut scan =
+                    Scan { local: self.local.clone(), changed: Vec::new(), forms: None, ..*self };
                 arguments.iter().for_each(|argument| scan.visit_expr(argument));
                 self.varies |= scan.varies;
             }

@@ -1,41 +1,96 @@
-//! `for` over a constant range or an array.
+//! `for`, which is unrolled if it goes over a constant range or an array.
 
 use proc_macro2::Literal;
 use quote::{ToTokens, quote};
+use syn::visit::Visit;
 use syn::{Expr, Pat, RangeLimits};
 
 use super::constant::{Known, LONGEST};
-use super::scope::State;
+use super::jump::Kind;
+use super::scope::{State, bindings};
 use super::{Expander, Outcome, Stop, Value, Want};
-use crate::syntax::{bare, error_at, not_yet};
+use crate::syntax::{bare, error_at, identifiers};
 
-const CONSTANTS: &str = "use literals, or `const`s that are inside the kernel or are helpers";
+const UNKNOWN_LENGTH: &str = "the length of this must be known when the kernel is built; use an \
+                              array that is inside the kernel or is a helper, or write a `for` loop";
+
+/// Whether this is one of the methods of iterators that loops can go through.
+pub(super) fn is_adapter(call: &syn::ExprMethodCall) -> bool {
+    let names: &[&str] = match call.args.len() {
+        0 => &["into_iter", "iter", "copied", "cloned", "rev", "enumerate"],
+        1 => &["zip", "step_by", "skip", "take"],
+        _ => &[],
+    };
+    names.iter().any(|name| call.method == name)
+}
+
+/// Whether some index in a loop's body has the loop's variable in it.
+fn indexes_by_variable(each: &syn::ExprForLoop) -> bool {
+    struct Finder<'a>(Vec<&'a syn::PatIdent>, bool);
+    impl Visit<'_> for Finder<'_> {
+        fn visit_expr_index(&mut self, index: &syn::ExprIndex) {
+            let names = identifiers(index.index.to_token_stream());
+            self.1 |= self.0.iter().any(|binding| names.contains(&binding.ident));
+            syn::visit::visit_expr_index(self, index);
+        }
+    }
+    let mut finder = Finder(bindings(&each.pat), false);
+    finder.visit_block(&each.body);
+    finder.1
+}
 
 impl Expander<'_> {
-    pub(super) fn unroll(&mut self, each: &syn::ExprForLoop) -> Outcome<()> {
+    pub(super) fn for_loop(&mut self, each: &syn::ExprForLoop) -> Outcome<()> {
         if let Pat::Ident(binding) = &*each.pat
-            && let Some(State::Axis(_)) = self.state(&binding.ident)
+            && let Some(&State::Axis(axis)) = self.state(&binding.ident)
         {
-            let what = format!("a sweep along the axis `{}`", binding.ident);
-            return self.fail(not_yet(
-                binding,
-                what,
-                "for a loop at each point, give the variable another name",
-            ));
+            return self.sweep(each, axis);
         }
-        self.scoped(|this| {
-            let errors = this.errors.len();
-            for item in this.sequence(&each.expr)? {
-                let round = this.scoped(|this| {
-                    this.bind(&each.pat, Ok(item))
-                        .and_then(|()| this.block(&each.body, Want::Effect))
-                });
-                if matches!(round, Err(Stop::Break(_))) || this.errors.len() > errors {
-                    break;
-                }
+        if self.has_constant_length(&each.expr) {
+            return self.in_loop(Kind::Unrolled, |this| this.unroll(each));
+        }
+        // It would run, but with lookups in the place of offsets, and so with no halo.
+        match self.unmarked_constant(&each.expr).filter(|_| indexes_by_variable(each)) {
+            Some(error) => self.fail(error),
+            None => self.scoped(|this| this.run_time_for(each)),
+        }
+    }
+
+    fn has_constant_length(&self, expr: &Expr) -> bool {
+        match bare(expr) {
+            Expr::Range(range) => [&range.start, &range.end]
+                .iter()
+                .all(|bound| bound.as_ref().is_some_and(|bound| self.count(bound).is_some())),
+            Expr::Reference(reference) => self.has_constant_length(&reference.expr),
+            Expr::MethodCall(call) if is_adapter(call) => {
+                let is_constant = |argument| match call.method == "zip" {
+                    true => self.has_constant_length(argument),
+                    false => self.count(argument).is_some(),
+                };
+                self.has_constant_length(&call.receiver) && call.args.iter().all(is_constant)
             }
-            Ok(())
-        })
+            other => !self.is_uniform(other) || self.known(other).items().is_some(),
+        }
+    }
+
+    fn unroll(&mut self, each: &syn::ExprForLoop) -> Outcome<()> {
+        let errors = self.errors.len();
+        for item in self.sequence(&each.expr)? {
+            let round = |this: &mut Self| {
+                this.bind(&each.pat, Ok(item.clone()))?;
+                this.block(&each.body, Want::Effect)
+            };
+            let outcome = match self.next_round() {
+                staying if staying == self.truth(true) => self.scoped(round),
+                staying => {
+                    self.per_point_choice(staying, &round, &|_| Ok(Value::UNIT), &each.for_token)
+                }
+            };
+            if matches!(outcome, Err(Stop::Break)) || self.errors.len() > errors {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// The items of a range, of an array, or of the usual iterators over them.
@@ -45,28 +100,12 @@ impl Expander<'_> {
             Expr::Reference(reference) if reference.mutability.is_none() => {
                 return self.sequence(&reference.expr).map(borrowed);
             }
-            Expr::MethodCall(call) => call,
+            Expr::MethodCall(call) if is_adapter(call) => call,
             _ => return self.array_items(expr),
         };
         let argument = call.args.first();
         let count = argument.and_then(|count| usize::try_from(self.count(count)?).ok());
         let method = call.method.to_string();
-        if ![
-            "into_iter",
-            "iter",
-            "copied",
-            "cloned",
-            "rev",
-            "enumerate",
-            "zip",
-            "step_by",
-            "skip",
-            "take",
-        ]
-        .contains(&method.as_str())
-        {
-            return self.array_items(expr);
-        }
         let items = self.sequence(&call.receiver)?.into_iter();
         Ok(match (method.as_str(), argument, count) {
             ("into_iter", None, _) => items.collect(),
@@ -89,11 +128,7 @@ impl Expander<'_> {
             ("skip", _, Some(count)) => items.skip(count).collect(),
             ("take", _, Some(count)) => items.take(count).collect(),
             _ => {
-                return self.fail(not_yet(
-                    &call.args,
-                    "a loop whose length is known only at run time",
-                    CONSTANTS,
-                ));
+                return self.fail(error_at(&call.args, "expected a count from 0, or a step from 1"));
             }
         })
     }
@@ -107,11 +142,7 @@ impl Expander<'_> {
         let is_borrowed = matches!(value, Value::Uniform(_, Known::Borrowed(_)));
         match self.items(value) {
             Some(items) => Ok(if is_borrowed { borrowed(items) } else { items }),
-            None => self.fail(not_yet(
-                expr,
-                "a loop over something of unknown length",
-                "use a constant range, or an array that is inside the kernel or is a helper",
-            )),
+            None => self.fail(error_at(expr, UNKNOWN_LENGTH)),
         }
     }
 
@@ -120,11 +151,7 @@ impl Expander<'_> {
         let (Some(start), Some(end), Some(first), Some(last)) =
             (bound(&range.start), bound(&range.end), &range.start, &range.end)
         else {
-            return self.fail(not_yet(
-                range,
-                "a loop whose bounds are known only at run time",
-                CONSTANTS,
-            ));
+            return self.fail(error_at(range, UNKNOWN_LENGTH));
         };
         let len = end
             .saturating_sub(start)
@@ -132,7 +159,10 @@ impl Expander<'_> {
         if len > LONGEST as i128 {
             return self.fail(error_at(
                 range,
-                format!("this loop would be unrolled {len} times, and the limit is {LONGEST}"),
+                format!(
+                    "this loop would be unrolled {len} times, and the limit is {LONGEST}; for a \
+                     run-time loop, take a bound from a parameter or from a `const` outside"
+                ),
             ));
         }
         // Each item is written beside the start, so that it has the type of the bounds.

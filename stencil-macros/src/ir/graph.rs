@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Index;
 
-use super::{Level, Offset, TypeId};
+use super::{Axes, BufferId, Offset, TypeId, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NodeId(pub usize);
@@ -17,8 +17,23 @@ pub struct Node {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
-    /// What a field held when the call began.
-    Load(Level, Offset),
+    Load(Version, Offset),
+    /// Where the first operand holds, a load whose indices along some axes are the other operands.
+    /// The text names the field.
+    Lookup(Version, Offset, Axes, usize),
+    /// Where the first operand holds, the entry of the table at the second, whose index is the third.
+    Entry,
+    /// The operand, which the text names, at another point. None is left after fusing.
+    Shift(Offset, usize),
+    /// Whether one of the kernel's tests holds.
+    Test(usize),
+    /// A loop, by its number and that of its variables. The operands are their first values, their
+    /// next values, and the body's effects. The first variable says whether a point goes on.
+    Loop(usize, usize),
+    /// In the loop with this number, one of its variables.
+    Variable(usize, usize),
+    /// The last value of a variable of the operand, which is a loop.
+    Outcome(usize),
     Literal(Literal),
     /// A slot that the uniform code fills. With an operand, it is needed only where that holds.
     Uniform(usize),
@@ -35,6 +50,8 @@ pub enum Op {
     Cast,
     /// The first operand, and the runtime's fault of this name wherever the second holds.
     Checked(&'static str),
+    /// The first operand, and a bad index into what the text names wherever the second holds.
+    Indexed(usize),
     /// Where the first operand holds, the function that the second points to, of the others.
     Plain,
     /// A fault with this text, wherever the operand holds.
@@ -43,6 +60,27 @@ pub enum Op {
     Show(usize),
     /// The operand, with a note on reading it at an offset. None is left after simplifying.
     Mark(Mark),
+}
+
+impl Op {
+    /// What it reads, at which offset, and along which axes at any index.
+    pub fn access(self) -> Option<(Version, Offset, Axes)> {
+        match self {
+            Self::Load(version, offset) => Some((version, offset, super::NO_AXES)),
+            Self::Lookup(version, offset, anywhere, _) => Some((version, offset, anywhere)),
+            _ => None,
+        }
+    }
+
+    /// The same access to another version, at another offset.
+    pub fn redirected(self, version: Version, offset: Offset) -> Self {
+        match self {
+            Self::Lookup(_, _, anywhere, name) => {
+                Self::Lookup(version, super::without(offset, anywhere), anywhere, name)
+            }
+            _ => Self::Load(version, offset),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,17 +97,25 @@ impl Literal {
     }
 }
 
-/// The numbers are those of branches, and these marks matter only until their branch ends.
+/// The numbers are those of branches, and those marks matter only until their branch ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mark {
     /// Whether this point takes the branch.
     Guard(usize),
     /// A `let` under a condition on field values.
     Declared(usize),
-    /// An outer variable as only some points have changed it.
+    /// An outer variable as only some points have changed it. If it had a value before, further
+    /// operands say which points those are, and give that value.
     Assigned(usize),
-    /// A field after the kernel has written it.
-    Stored,
+    /// A field after the kernel has written it. The second operand is right at all points, also at
+    /// those that are not in this branch.
+    Stored(BufferId),
+    /// A buffer that the current sweep may be changing.
+    Swept(BufferId),
+    /// The same, at another level.
+    Neighbour(BufferId),
+    /// A `let` in a sweep.
+    Named,
 }
 
 #[derive(Default)]
@@ -94,16 +140,33 @@ impl Graph {
         self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index), node))
     }
 
+    /// `roots` and all that they need, operands first.
+    pub fn needed(&self, roots: impl IntoIterator<Item = NodeId>) -> BTreeSet<NodeId> {
+        self.reachable(roots, |_| false)
+    }
+
     /// `roots` and all that they need, operands first, not looking into nodes that are `opaque`.
     pub fn reachable(
         &self,
         roots: impl IntoIterator<Item = NodeId>,
         opaque: impl Fn(&Node) -> bool,
     ) -> BTreeSet<NodeId> {
+        self.through(roots, |node, _| !opaque(node))
+    }
+
+    /// `roots` and what they need through the operands, given by their place, that are `followed`.
+    pub fn through(
+        &self,
+        roots: impl IntoIterator<Item = NodeId>,
+        followed: impl Fn(&Node, usize) -> bool,
+    ) -> BTreeSet<NodeId> {
         let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(roots));
         while let Some(id) = pending.pop() {
-            if found.insert(id) && !opaque(&self[id]) {
-                pending.extend(&self[id].operands);
+            if found.insert(id) {
+                let operands = self[id].operands.iter().enumerate();
+                pending.extend(
+                    operands.filter(|(place, _)| followed(&self[id], *place)).map(|(_, id)| id),
+                );
             }
         }
         found

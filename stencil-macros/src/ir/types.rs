@@ -6,13 +6,14 @@
 pub struct TypeId(pub usize);
 
 /// The types that some operations always have.
-const FIXED: [&str; 4] = ["bool", "isize", "u32", "i32"];
+const FIXED: [&str; 5] = ["bool", "isize", "u32", "i32", "usize"];
 
 impl TypeId {
     pub const BOOL: Self = Self(0);
     pub const ISIZE: Self = Self(1);
     pub const U32: Self = Self(2);
     pub const I32: Self = Self(3);
+    pub const USIZE: Self = Self(4);
 
     pub fn of_field(argument: usize) -> Self {
         Self(FIXED.len() + argument)
@@ -28,6 +29,7 @@ impl TypeId {
 }
 
 /// A union-find in which the oldest member, such as a field's type, stands for its class.
+#[derive(Default)]
 pub struct Types {
     parents: Vec<TypeId>,
     /// The first ones, which need no inference.

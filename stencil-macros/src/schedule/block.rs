@@ -1,6 +1,6 @@
 //! How many planes and rows to compute at once, so that they share loads in registers.
 
-use crate::analysis::FieldUse;
+use crate::analysis::Needs;
 
 /// Above these numbers of cycles, the rows of four and then of two copies of a kernel crowd the
 /// registers and the first-level cache by more than they share.
@@ -10,13 +10,13 @@ const MEDIUM: usize = 96;
 const PLANES: usize = 1;
 const ROWS: usize = 2;
 
-pub fn block(cycles: usize, uses: &[FieldUse]) -> [usize; 2] {
+pub fn block(cycles: usize, needs: &Needs) -> [usize; 2] {
     let shares = |axis: usize| {
-        uses.iter().any(|field| {
-            field.points.iter().any(|&point| {
+        needs.reads.values().any(|points| {
+            points.iter().any(|&point| {
                 let mut next = point;
                 next[axis] += 1;
-                field.points.contains(&next)
+                points.contains(&next)
             })
         })
     };

@@ -1,9 +1,9 @@
-//! Choices that change how a kernel is computed, and, without `fast_math`, never what.
+//! Choices that change how a kernel is computed, and never what.
 
 mod block;
-mod cost;
-mod simplify;
+mod passes;
+mod sweeps;
 
 pub use block::block;
-pub use cost::cycles;
-pub use simplify::simplify;
+pub use passes::Passes;
+pub use sweeps::{Register, Registers, overwritten_by};

@@ -92,7 +92,8 @@ impl VisitMut for Shorten<'_> {
 /// Names that mean the same everywhere, unless a user goes out of their way.
 const UNIVERSAL: &str = "bool char str f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 \
                          usize Option Some None Result Ok Err Vec String Field TimeField Axis \
-                         Real Fn Sync t len laplace d1 d2 d_plus d_minus dot assert assert_eq \
+                         Real Fn Sync t len laplace d1 d2 d_plus d_minus dot sum min max any all \
+                         count assert assert_eq \
                          assert_ne debug_assert dbg matches panic unreachable todo println \
                          eprintln format vec";
 

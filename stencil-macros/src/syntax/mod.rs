@@ -10,7 +10,7 @@ pub use errors::{Errors, error_at, not_yet};
 pub use helper::{HOME, Helper, Imports, Shorten, last_name, portable, same_path};
 pub use options::Options;
 pub use request::Request;
-pub use signature::{Constant, NumCasts, Parameter, Signature, rank_of};
+pub use signature::{Constant, NumCasts, Parameter, Signature, rank_of, result_type};
 
 use proc_macro2::TokenStream;
 use syn::{Expr, Ident, Type};

@@ -21,6 +21,8 @@ pub struct Signature {
     pub parameters: Vec<Parameter>,
     /// The generic parameters that are `Real`.
     pub reals: Vec<Ident>,
+    /// What the kernel returns, unless that is nothing.
+    pub result: Option<Type>,
     /// For each `const` parameter that has a list, its values.
     listed: Vec<Vec<Constant>>,
 }
@@ -41,7 +43,11 @@ pub struct Parameter {
 }
 
 pub struct FieldParameter {
+    /// What a point holds.
+    pub value: Type,
+    /// The same, or the type of its components.
     pub element: Type,
+    pub components: Option<Expr>,
     pub rank: usize,
     pub writable: bool,
     pub has_time: bool,
@@ -56,20 +62,12 @@ impl Signature {
             .iter()
             .filter_map(|input| parameter(input).map_err(|error| errors.push(error)).ok());
         let parameters: Vec<Parameter> = parameters.collect();
-        let rank = parameters.iter().find_map(|parameter| Some(parameter.field.as_ref()?.rank));
+        let rank =
+            parameters.iter().filter_map(|parameter| Some(parameter.field.as_ref()?.rank)).max();
         if rank.is_none() && parameters.len() == syntax.inputs.len() {
             let message = "a kernel needs a field parameter, spelled like `&mut Field<f64, 2>` or \
                            `&mut TimeField<f64, 2>`";
             errors.push(error_at(&syntax.ident, message));
-        }
-        if let syn::ReturnType::Type(_, ty) = &syntax.output
-            && !matches!(bare_type(ty), Type::Tuple(unit) if unit.elems.is_empty())
-        {
-            errors.push(not_yet(
-                ty,
-                "a kernel that returns a value",
-                "write a field, and reduce its `.view()`",
-            ));
         }
         if syntax.constness.is_some()
             || syntax.asyncness.is_some()
@@ -89,6 +87,7 @@ impl Signature {
             rank: rank?,
             parameters,
             reals: reals(&syntax.generics),
+            result: result_type(syntax).cloned(),
         };
         signature.check(errors);
         refuse_cfg(errors, |visitor| {
@@ -126,12 +125,13 @@ impl Signature {
 
     fn check(&self, errors: &mut Errors) {
         let (rank, axes) = (self.rank, &self.options.axes);
-        for (parameter, field) in self.fields().filter(|(_, field)| field.rank != rank) {
-            let what = format!("fields of {rank} and of {} axes in one kernel", field.rank);
-            errors.push(not_yet(
+        for (parameter, _) in
+            self.fields().filter(|(_, field)| field.rank < rank && axes.is_empty())
+        {
+            errors.push(error_at(
                 &parameter.ty,
-                what,
-                "give all the same number, and pass a `broadcast` view",
+                "a field of lower rank is indexed by the names of its axes; name all the kernel's \
+                 axes with `#[stencil(axes(..))]`",
             ));
         }
         if !axes.is_empty() && axes.len() != rank {
@@ -160,6 +160,12 @@ impl Signature {
             ));
         }
     }
+}
+
+/// What a function returns, unless that is nothing.
+pub fn result_type(signature: &syn::Signature) -> Option<&Type> {
+    let syn::ReturnType::Type(_, ty) = &signature.output else { return None };
+    (!matches!(bare_type(ty), Type::Tuple(unit) if unit.elems.is_empty())).then_some(ty)
 }
 
 /// The number of axes of a parameter that is a well-formed field.
@@ -221,14 +227,23 @@ fn field(ty: &Type) -> syn::Result<Option<FieldParameter>> {
             format!("expected an element type and a number of axes, as in `{name}<f64, 2>`"),
         ));
     };
-    if let Type::Array(_) = bare_type(element) {
-        return Err(not_yet(element, "fields with components", "pass a field for each component"));
+    let (scalar, components) = match bare_type(element) {
+        Type::Array(array) => (&*array.elem, Some(array.len.clone())),
+        _ => (element, None),
+    };
+    if let Type::Array(_) | Type::Tuple(_) = bare_type(scalar) {
+        return Err(error_at(
+            element,
+            "a point holds a number or one flat array, as in `[f64; 9]`",
+        ));
     }
     let rank = literal_rank(rank).ok_or_else(|| {
         error_at(rank, format!("the number of axes must be a literal from 1 to {RANK}"))
     })?;
     Ok(Some(FieldParameter {
-        element: element.clone(),
+        value: element.clone(),
+        element: scalar.clone(),
+        components,
         rank,
         writable,
         has_time: name == "TimeField",

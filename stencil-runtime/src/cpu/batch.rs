@@ -1,28 +1,86 @@
 //! The uniforms and addresses of several steps, worked out before their tiles are interleaved.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use smallvec::SmallVec;
 
-use super::walk;
-use crate::bounds::RANK;
+use crate::bounds::{Bounds, RANK};
 use crate::error::Fault;
-use crate::kernel::{Code, Hoist, Step, Stream, UniformCode, Walk};
+use crate::kernel::{Code, Hoist, Step, Stream, Tables, UniformCode};
 use crate::program::Launch;
 
-/// A fault with its step and point, ordered so that the first is the least.
-pub(super) type Failure = (usize, [isize; RANK], Fault);
-
-pub(super) struct Batch<'a> {
+/// The uniforms of some steps in a row, which are counted from the first of them.
+pub(super) struct Uniforms<'a> {
     pub code: Code,
-    launch: &'a Launch<'a>,
     uniform_code: &'a UniformCode<'a>,
+    /// The value of `t` in the first step.
+    time: usize,
     /// The number of uniforms in a step.
     width: usize,
-    uniforms: SmallVec<[u64; 16]>,
-    streams: SmallVec<[Stream; 4]>,
+    values: SmallVec<[u64; 16]>,
+    tables: Tables,
+}
+
+impl<'a> Uniforms<'a> {
+    /// Evaluates the next `steps` steps, of which there is at least one.
+    #[inline]
+    pub fn new(launch: &Launch<'_>, uniform_code: &'a UniformCode<'a>, steps: usize) -> Self {
+        let (width, time) = (launch.schedule.uniforms, launch.time);
+        let (code, tables) = (Code { nests: &[], kinds: &[] }, Tables::default());
+        let mut uniforms =
+            Self { code, uniform_code, time, width, values: SmallVec::new(), tables };
+        let mut values = SmallVec::from_elem(0, width * steps);
+        for step in 0..steps {
+            uniforms.code =
+                uniforms.evaluate(launch, step, None, &mut values[step * width..][..width]);
+        }
+        Self { values, ..uniforms }
+    }
+
+    #[inline]
+    pub fn of(&self, step: usize) -> &[u64] {
+        &self.values[step * self.width..]
+    }
+
+    fn evaluate(
+        &self,
+        launch: &Launch<'_>,
+        step: usize,
+        wanted: Option<usize>,
+        values: &mut [u64],
+    ) -> Code {
+        (self.uniform_code)(&Hoist {
+            values: Cell::from_mut(values).as_slice_of_cells(),
+            wanted,
+            time: self.time + step * launch.pace(),
+            shape: launch.shape,
+            tables: &self.tables,
+            totals: None,
+        })
+    }
+}
+
+/// A fault, ordered so that the first is the least.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Failure {
+    pub step: usize,
+    /// The stage, or the first of its sweep.
+    unit: usize,
+    /// The point, with the axes of sweeps first and those of backward ones negated.
+    turn: [isize; 2 * RANK],
+    pub point: [isize; RANK],
+    pub fault: Fault,
+}
+
+/// Some of those steps, which run without a pause. They are counted from the first that does.
+pub(super) struct Batch<'a> {
+    pub launch: &'a Launch<'a>,
+    uniforms: &'a Uniforms<'a>,
+    first: usize,
+    homes: SmallVec<[Stream; 4]>,
     deferred: Vec<OnceLock<u64>>,
     /// Held while the uniform code runs again.
     forcing: Mutex<()>,
@@ -30,60 +88,52 @@ pub(super) struct Batch<'a> {
     failed_step: AtomicUsize,
 }
 
-// SAFETY: invariant 9 for `uniform_code`; all else is `Sync`.
+// SAFETY: invariant 9 for the uniform code; all else is `Sync`.
 unsafe impl Sync for Batch<'_> {}
 
 impl<'a> Batch<'a> {
-    /// Prepares the next `steps` steps, of which there is at least one.
+    /// `shared` has the place of each temporary that lasts from pass to pass.
     #[inline]
     pub fn new(
         launch: &'a Launch<'a>,
-        walk: &Walk,
-        uniform_code: &'a UniformCode<'a>,
-        width: usize,
-        steps: usize,
+        uniforms: &'a Uniforms<'a>,
+        steps: Range<usize>,
+        shared: impl Iterator<Item = (usize, Stream)> + Clone,
     ) -> Self {
-        let mut uniforms = SmallVec::from_elem(0, width * steps);
-        let mut streams = SmallVec::with_capacity(launch.info.fields.len() * steps);
-        let mut code = None;
-        for step in 0..steps {
-            code = Some(hoist(
-                launch,
-                uniform_code,
-                step,
-                None,
-                &mut uniforms[step * width..][..width],
-            ));
-            for field in launch.info.fields {
-                streams.push(walk::stream(walk, launch.buffer(field, step)));
-            }
+        let buffers = launch.schedule.buffers.len();
+        let mut homes = SmallVec::with_capacity(buffers * steps.len());
+        for step in 0..steps.len() {
+            (0..buffers).for_each(|buffer| homes.push(launch.home(buffer, step)));
+            shared.clone().for_each(|(buffer, home)| homes[step * buffers + buffer] = home);
         }
-        let code = code.expect("a batch has a step");
-        let deferred = vec![OnceLock::new(); if code.defers { width * steps } else { 0 }];
-        let (failure, failed_step) = (Mutex::new(None), AtomicUsize::new(usize::MAX));
+        let defers = uniforms.code.nests.iter().any(|nest| nest.defers);
         Self {
-            code,
             launch,
-            uniform_code,
-            width,
             uniforms,
-            streams,
-            deferred,
+            first: steps.start,
+            homes,
+            deferred: vec![OnceLock::new(); if defers { uniforms.width * steps.len() } else { 0 }],
             forcing: Mutex::new(()),
-            failure,
-            failed_step,
+            failure: Mutex::new(None),
+            failed_step: AtomicUsize::new(usize::MAX),
         }
+    }
+
+    #[inline]
+    pub fn code(&self) -> &Code {
+        &self.uniforms.code
     }
 
     #[inline]
     pub fn uniforms(&self, step: usize) -> &[u64] {
-        &self.uniforms[step * self.width..]
+        self.uniforms.of(self.first + step)
     }
 
+    /// Each buffer as the dense walk sees it, but for those that last only for a box.
     #[inline]
-    pub fn streams(&self, step: usize) -> &[Stream] {
-        let fields = self.launch.info.fields.len();
-        &self.streams[step * fields..][..fields]
+    pub fn homes(&self, step: usize) -> &[Stream] {
+        let buffers = self.launch.schedule.buffers.len();
+        &self.homes[step * buffers..][..buffers]
     }
 
     pub fn failed_before(&self, step: usize) -> bool {
@@ -95,36 +145,29 @@ impl<'a> Batch<'a> {
     }
 }
 
-fn hoist(
-    launch: &Launch<'_>,
-    code: &UniformCode<'_>,
-    step: usize,
-    wanted: Option<usize>,
-    values: &mut [u64],
-) -> Code {
-    let values = Cell::from_mut(values).as_slice_of_cells();
-    code(&Hoist { values, wanted, time: launch.time + step * launch.pace(), shape: launch.shape })
+/// One stage in one step of a batch.
+#[derive(Clone, Copy)]
+pub(super) struct StageOf<'a> {
+    pub batch: &'a Batch<'a>,
+    pub step: usize,
+    pub stage: usize,
 }
 
-/// One step of a batch.
-pub(super) struct StepOf<'a>(pub &'a Batch<'a>, pub usize);
-
-impl Step for StepOf<'_> {
+impl Step for StageOf<'_> {
     fn ready(&self, slot: usize) -> Option<u64> {
-        let Self(batch, step) = *self;
-        batch.deferred[step * batch.width + slot].get().copied()
+        self.batch.deferred[self.step * self.batch.uniforms.width + slot].get().copied()
     }
 
     fn force(&self, slot: usize) -> u64 {
-        let Self(batch, step) = *self;
-        let deferred = &batch.deferred[step * batch.width..][..batch.width];
+        let (Self { batch, step, .. }, width) = (*self, self.batch.uniforms.width);
+        let deferred = &batch.deferred[step * width..][..width];
         let _turn = batch.forcing.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&bits) = deferred[slot].get() {
             return bits;
         }
         // The whole branch keeps the values of this one run, and all else must come out as before.
-        let mut values = vec![Hoist::UNSET; batch.width];
-        hoist(batch.launch, batch.uniform_code, step, Some(slot), &mut values);
+        let mut values = vec![Hoist::UNSET; width];
+        batch.uniforms.evaluate(batch.launch, batch.first + step, Some(slot), &mut values);
         let slots = batch.uniforms(step).iter().zip(deferred).zip(&values);
         for ((&first, kept), &again) in slots.filter(|(_, again)| **again != Hoist::UNSET) {
             // The first run left deferred slots at 0.
@@ -140,9 +183,38 @@ impl Step for StepOf<'_> {
     }
 
     fn fault(&self, fault: Fault, point: [isize; RANK]) {
-        let Self(batch, step) = *self;
+        let (Self { batch, step, stage }, launch) = (*self, self.batch.launch);
+        let schedule = launch.schedule;
         let mut first = batch.failure.lock().unwrap_or_else(PoisonError::into_inner);
-        *first = Some(first.map_or((step, point, fault), |first| first.min((step, point, fault))));
+        let own = &schedule.stages[stage];
+        let (stage, point) = if own.anchored || !own.sweeps.is_empty() {
+            (stage, point)
+        } else {
+            // Finding who needs a point is slow, and its users all come after the first fault.
+            let reach = launch.radius(|_| true);
+            let earliest = std::array::from_fn(|axis| point[axis] - reach[axis] as isize);
+            if first.is_some_and(|first| (first.step, first.point) < (step, earliest)) {
+                return;
+            }
+            let Some(user) = launch.demand.first_user(launch, stage, point) else { return };
+            user
+        };
+        let mut turn = [0; 2 * RANK];
+        turn[RANK..].copy_from_slice(&point);
+        for (turn, &sweep) in turn.iter_mut().zip(schedule.stages[stage].sweeps) {
+            let sweep = &schedule.sweeps[sweep];
+            *turn = if sweep.backward { -point[sweep.axis] } else { point[sweep.axis] };
+        }
+        let failure = Failure { step, unit: schedule.unit(stage).start, turn, point, fault };
+        *first = Some(first.map_or(failure, |first| first.min(failure)));
         batch.failed_step.fetch_min(step, Ordering::Relaxed);
+    }
+
+    fn has_failed(&self) -> bool {
+        self.batch.failed_before(self.step + 1)
+    }
+
+    fn cells(&self, buffer: usize) -> Bounds {
+        self.batch.launch.cells(buffer)
     }
 }

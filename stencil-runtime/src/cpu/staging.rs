@@ -2,150 +2,162 @@
 //! boundary, and anything whose elements do not follow each other along the vectors.
 
 use std::array;
-use std::cell::Cell;
 
 use smallvec::SmallVec;
 
-use crate::bounds::{Bounds, LAST, RANK, padded};
+use super::executor::Executor;
+use super::scratch::Scratch;
+use crate::bounds::{Bounds, LAST, RANK};
 use crate::field::{Image, Images, LINE, Map, View};
-use crate::kernel::{Access, Code, Stream, Tile, Walk};
-use crate::program::{Launch, for_each_index};
+use crate::kernel::schedule::{self, Home};
+use crate::kernel::{Nest, Stream, Tile, Walk};
+use crate::program::{Supply, for_each_index};
 
 /// A staged box takes at most this fraction of the cache, so that its copies fit there too.
 const STAGED_SHARE: usize = 4;
 /// Up to this many bytes, copying a whole row is cheaper than treating its ends apart.
 const SHORT_ROW: usize = 8 * LINE;
 
-thread_local! {
-    static SCRATCH: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
-}
-
 pub(super) struct Staging<'a> {
-    launch: &'a Launch<'a>,
-    walk: &'a Walk,
-    /// The fields that are staged everywhere.
-    pub strided: SmallVec<[usize; 4]>,
-    /// The counts at which no field reads beyond its array.
+    ports: SmallVec<[Port<'a>; 4]>,
+    /// The counts at which no port reads beyond its array.
     inland: Bounds,
     /// The points that fit in the second-level cache.
     capacity: usize,
 }
 
+/// A buffer that has to be copied, everywhere or at the edges.
+struct Port<'a> {
+    buffer: usize,
+    view: View,
+    extent: [[isize; 2]; RANK],
+    reads: bool,
+    writes: bool,
+    is_strided: bool,
+    /// What lies beyond the array, and its shape.
+    beyond: Option<(&'a Images, &'a [usize; RANK])>,
+}
+
 impl<'a> Staging<'a> {
-    #[inline]
     pub fn needed(
-        launch: &'a Launch<'a>,
-        walk: &'a Walk,
-        streams: &[Stream],
-        cache: usize,
+        executor: &Executor<'a>,
+        stage: &schedule::Stage,
+        tile: &Tile<'_>,
     ) -> Option<Self> {
-        let fields = launch.info.fields;
-        let is_strided = |&index: &usize| {
-            let size = launch.buffer(&fields[index], 0).view.kind.size();
-            streams[index].advances[LAST] != size as isize && fields[index].access != Access::Unused
-        };
-        if launch.supplied.is_empty() && !(0..fields.len()).any(|index| is_strided(&index)) {
-            return None;
-        }
-        let strided = (0..fields.len()).filter(is_strided).collect();
-        let mut inland = Bounds { start: [0; RANK], end: [isize::MAX; RANK] };
-        for field in launch.supplied.iter().map(|&(index, _)| &fields[index]) {
-            let (shape, extent) = (launch.buffer(field, 0).shape, padded(field.extent, [0; 2]));
-            let count_from = |axis: usize, index: isize| {
-                ((index - walk.first[axis]).max(0) as usize).div_ceil(walk.steps[axis] as usize)
-                    as isize
+        let (launch, walk) = (executor.launch, tile.walk);
+        let mut ports = SmallVec::<[Port<'a>; 4]>::new();
+        let mut inland = tile.bounds;
+        for (buffer, own) in launch.schedule.buffers.iter().enumerate() {
+            let kind = executor.batch.code().kinds[buffer];
+            let is_strided = tile.streams[buffer].advances[LAST] != kind.size() as isize
+                && !own.lacks[walk.axes[LAST]];
+            let beyond = match own.home {
+                Home::Field { field, .. }
+                    if let Some(Supply::Images(images)) = launch.supply_of(field) =>
+                {
+                    Some((images, launch.field(field, 0).shape))
+                }
+                _ => None,
             };
-            inland = inland.intersection(&Bounds {
-                start: walk.axes.map(|axis| count_from(axis, -extent[axis][0])),
-                end: walk.axes.map(|axis| count_from(axis, shape[axis] as isize - extent[axis][1])),
+            if !is_strided && beyond.is_none() {
+                continue;
+            }
+            // Lookups go to the buffer itself.
+            let reads = stage.reads.iter().filter(|read| {
+                (read.buffer, read.anywhere) == (buffer, [false; RANK])
+                    && launch.edges.is_in(read.region, tile.outcomes)
             });
+            let writes = stage.writes.contains(&buffer);
+            let extents =
+                reads.clone().map(|read| read.extent).chain(writes.then_some([[0; 2]; RANK]));
+            let Some(extent) = extents.reduce(|a, b| {
+                array::from_fn(|axis| [a[axis][0].min(b[axis][0]), a[axis][1].max(b[axis][1])])
+            }) else {
+                continue;
+            };
+            if let Some((_, shape)) = beyond {
+                let count_from = |axis: usize, index: isize| {
+                    -(walk.first[axis] - index).div_euclid(walk.steps[axis])
+                };
+                inland = inland.intersection(&Bounds {
+                    start: walk.axes.map(|axis| count_from(axis, -extent[axis][0])),
+                    end: walk
+                        .axes
+                        .map(|axis| count_from(axis, shape[axis] as isize - extent[axis][1])),
+                });
+            }
+            let Stream { origin, strides, .. } = tile.homes[buffer];
+            let view = View { origin, strides, kind, components: 1, plane: 0 };
+            let reads = reads.count() > 0;
+            ports.push(Port { buffer, view, extent, reads, writes, is_strided, beyond });
         }
-        Some(Self {
-            launch,
-            walk,
-            strided,
-            inland,
-            capacity: (cache / launch.bytes_per_point()).max(STAGED_SHARE),
-        })
+        let capacity = (executor.machine.costs.l2 / launch.bytes_per_point()).max(STAGED_SHARE);
+        (!ports.is_empty()).then_some(Self { ports, inland, capacity })
     }
 
     /// # Safety
-    /// Invariants 4 to 7 hold for the tile, which belongs to `step`.
-    pub unsafe fn run(&self, code: &Code, step: usize, tile: Tile<'_>) {
+    /// Invariants 4 to 7 hold for the tile, which is the one that this was made for or a part of it.
+    pub unsafe fn run(&self, nest: &Nest, tile: Tile<'_>) {
         let bounds = tile.bounds;
         let inland = bounds.intersection(&self.inland);
         let part = |bounds| Tile { bounds, ..tile };
-        let has_coast_only = self.strided.is_empty()
-            && !inland.is_empty()
-            && bounds.len(LAST) * code.lane > SHORT_ROW;
+        let is_contiguous = self.ports.iter().all(|port| !port.is_strided);
+        let has_coast_only =
+            is_contiguous && !inland.is_empty() && bounds.len(LAST) * nest.lane > SHORT_ROW;
         // SAFETY: the caller's promise covers each part. Streams are used in place only if they are
         // contiguous, and only inland.
         unsafe {
-            if inland == bounds && self.strided.is_empty() {
-                (code.run)(&tile);
+            if inland == bounds && is_contiguous {
+                (nest.run)(&tile);
             } else if has_coast_only && bounds.volume() <= self.capacity {
-                (code.run)(&part(inland));
-                bounds.for_each_outside(&inland, |coast| self.run(code, step, part(coast)));
+                (nest.run)(&part(inland));
+                bounds.for_each_outside(&inland, |coast| self.run(nest, part(coast)));
             } else if bounds.volume() <= self.capacity / STAGED_SHARE {
-                self.run_staged(code, step, tile);
+                self.run_staged(nest, tile);
             } else {
-                halves(&bounds, code).into_iter().for_each(|half| self.run(code, step, part(half)));
+                halves(&bounds, nest).into_iter().for_each(|half| self.run(nest, part(half)));
             }
         }
     }
 
     /// # Safety
     /// As for [`Self::run`].
-    unsafe fn run_staged(&self, code: &Code, step: usize, tile: Tile<'_>) {
-        let launch = self.launch;
-        let at_coast = tile.bounds.intersection(&self.inland) != tile.bounds;
-        let mut stages = SmallVec::<[Stage<'_>; 4]>::new();
-        for (index, field) in launch.info.fields.iter().enumerate() {
-            let images = launch
-                .supplied
-                .iter()
-                .find(|(own, _)| *own == index && at_coast)
-                .map(|(_, images)| images);
-            if images.is_some() || self.strided.contains(&index) {
-                let buffer = launch.buffer(field, step);
-                let beyond = images.map(|images| (images, buffer.shape));
-                stages.push(Stage::new(
-                    index,
-                    buffer.view,
-                    beyond,
-                    padded(field.extent, [0; 2]),
-                    self.walk,
-                    &tile.bounds,
-                ));
+    unsafe fn run_staged(&self, nest: &Nest, tile: Tile<'_>) {
+        let (walk, bounds) = (tile.walk, &tile.bounds);
+        let at_coast = !self.inland.contains(bounds);
+        let ports = self.ports.iter().filter(|port| port.is_strided || at_coast);
+        let mut copies: SmallVec<[BoxCopy<'_>; 4]> =
+            ports.map(|port| BoxCopy::new(port, walk, bounds)).collect();
+
+        let mut scratch = Scratch::NONE;
+        let mut free = scratch.reserve(copies.iter().map(|copy| copy.bytes).sum());
+        let mut streams = SmallVec::<[Stream; 4]>::from_slice(tile.streams);
+        for copy in &mut copies {
+            copy.view.origin = free;
+            free = free.wrapping_add(copy.bytes);
+            streams[copy.port.buffer] = copy.stream(walk, bounds);
+        }
+
+        // SAFETY: the caller's promise, and each copy has its own part of the scratch memory.
+        unsafe {
+            copies.iter().filter(|copy| copy.port.reads).for_each(|copy| copy.gather());
+            (nest.run)(&Tile { streams: &streams, streaming: false, ..tile });
+            for Port { buffer, view, .. } in
+                copies.iter().map(|copy| copy.port).filter(|p| p.writes)
+            {
+                let [to, from] = [tile.streams[*buffer], streams[*buffer]].map(|stream| View {
+                    origin: stream.origin,
+                    strides: stream.advances,
+                    ..*view
+                });
+                to.copy_from(&from, bounds);
             }
         }
-
-        let mut scratch = SCRATCH.take();
-        let words =
-            (stages.iter().map(|stage| stage.bytes).sum::<usize>() + LINE) / size_of::<u64>();
-        scratch.resize(words.max(scratch.len()), 0);
-        let mut free = scratch.as_mut_ptr().cast::<u8>();
-        free = free.wrapping_add(free.addr().wrapping_neg() % LINE);
-        let mut streams = SmallVec::<[Stream; 4]>::from_slice(tile.streams);
-        for stage in &mut stages {
-            stage.copy.origin = free;
-            free = free.wrapping_add(stage.bytes);
-            streams[stage.field] = stage.stream(self.walk, &tile.bounds);
-        }
-
-        let access = |stage: &Stage<'_>| launch.info.fields[stage.field].access;
-        // SAFETY: the caller's promise, and each stage has its own part of the scratch memory.
-        unsafe {
-            stages.iter().filter(|stage| access(stage).reads()).for_each(|stage| stage.gather());
-            (code.run)(&Tile { streams: &streams, streaming: false, ..tile });
-            stages.iter().filter(|stage| access(stage).writes()).for_each(|stage| stage.scatter());
-        }
-        SCRATCH.set(scratch);
     }
 }
 
 /// Cuts a box of more than one point in two, keeping rows long and blocks whole where it can.
-fn halves(bounds: &Bounds, code: &Code) -> [Bounds; 2] {
+fn halves(bounds: &Bounds, nest: &Nest) -> [Bounds; 2] {
     let worth =
         |axis: usize| if axis == LAST { bounds.len(axis).div_ceil(64) } else { bounds.len(axis) };
     let axis = (0..RANK)
@@ -153,7 +165,7 @@ fn halves(bounds: &Bounds, code: &Code) -> [Bounds; 2] {
         .filter(|&axis| bounds.len(axis) > 1)
         .max_by_key(|&axis| worth(axis))
         .unwrap_or(LAST);
-    let (half, grain) = (bounds.len(axis) / 2, if axis == LAST { LINE } else { code.block[axis] });
+    let (half, grain) = (bounds.len(axis) / 2, if axis == LAST { LINE } else { nest.block[axis] });
     let middle =
         bounds.start[axis] + if half > grain { half / grain * grain } else { half } as isize;
     [bounds.with(axis, bounds.start[axis]..middle), bounds.with(axis, middle..bounds.end[axis])]
@@ -168,28 +180,20 @@ struct Run {
     map: Map,
 }
 
-/// The copy of one field for one box. Along an axis with a step, it holds all the points for one
+/// The copy of one port for one box. Along an axis with a step, it holds all the points for one
 /// offset, then all for the next, so that the points follow each other.
-struct Stage<'a> {
-    field: usize,
-    source: &'a View,
+struct BoxCopy<'a> {
+    port: &'a Port<'a>,
     steps: [isize; RANK],
     runs: [SmallVec<[Run; 3]>; RANK],
-    copy: View,
+    view: View,
     shape: [usize; RANK],
     bytes: usize,
-    least_offset: [isize; RANK],
 }
 
-impl<'a> Stage<'a> {
-    fn new(
-        field: usize,
-        source: &'a View,
-        beyond: Option<(&Images, &[usize; RANK])>,
-        extent: [[isize; 2]; RANK],
-        walk: &Walk,
-        bounds: &Bounds,
-    ) -> Self {
+impl<'a> BoxCopy<'a> {
+    fn new(port: &'a Port<'a>, walk: &Walk, bounds: &Bounds) -> Self {
+        let Port { view: source, extent, beyond, .. } = port;
         let first = walk.point(bounds.start);
         let mut shape = [0; RANK];
         let runs = array::from_fn(|axis| {
@@ -232,16 +236,13 @@ impl<'a> Stage<'a> {
                 (bytes * shape[axis]).next_multiple_of(LINE)
             };
         }
-        let least_offset = extent.map(|[least, _]| least);
         Self {
-            field,
-            source,
+            port,
             steps: walk.steps,
             runs,
-            copy,
+            view: copy,
             shape,
             bytes: bytes.next_multiple_of(LINE),
-            least_offset,
         }
     }
 
@@ -250,55 +251,37 @@ impl<'a> Stage<'a> {
             if walk.steps[axis] == 1 { 1 } else { bounds.len(walk.loops[axis]) as isize }
         };
         let origin = array::from_fn(|axis| {
-            -bounds.start[walk.loops[axis]] - self.least_offset[axis] * per_offset(axis)
+            -bounds.start[walk.loops[axis]] - self.port.extent[axis][0] * per_offset(axis)
         });
         Stream {
-            origin: self.copy.address(origin),
-            advances: walk.axes.map(|axis| self.copy.strides[axis]),
-            strides: array::from_fn(|axis| self.copy.strides[axis] * per_offset(axis)),
+            origin: self.view.address(origin),
+            advances: walk.axes.map(|axis| self.view.strides[axis]),
+            strides: array::from_fn(|axis| self.view.strides[axis] * per_offset(axis)),
             limits: [[0; RANK], self.shape.map(|len| len as isize - 1)]
-                .map(|corner| self.copy.address(corner).addr()),
+                .map(|corner| self.view.address(corner).addr()),
         }
-    }
-
-    /// Visits each box of the copy with the cells that it comes from.
-    fn for_each_box(&self, mut visit: impl FnMut(View, View, [usize; RANK])) {
-        let strides = array::from_fn(|axis| self.source.strides[axis] * self.steps[axis]);
-        for_each_index(self.runs.each_ref().map(SmallVec::len), [0, 1, 2, 3], |index| {
-            let runs: [&Run; RANK] = array::from_fn(|axis| &self.runs[axis][index[axis]]);
-            let source = View { strides, ..self.source.starting_at(runs.map(|run| run.source)) };
-            visit(
-                self.copy.starting_at(runs.map(|run| run.place)),
-                source,
-                runs.map(|run| run.len),
-            );
-        });
     }
 
     /// # Safety
     /// The source's cells may be read, and the copy has its memory.
     unsafe fn gather(&self) {
-        // SAFETY: the caller's promise.
-        self.for_each_box(|copy, source, shape| unsafe {
-            copy.fill_from(&source, shape, Map::SAME)
+        let source = &self.port.view;
+        let strides = array::from_fn(|axis| source.strides[axis] * self.steps[axis]);
+        for_each_index(self.runs.each_ref().map(SmallVec::len), Walk::IN_ORDER, |index| {
+            let runs: [&Run; RANK] = array::from_fn(|axis| &self.runs[axis][index[axis]]);
+            let from = View { strides, ..source.starting_at(runs.map(|run| run.source)) };
+            let to = self.view.starting_at(runs.map(|run| run.place));
+            // SAFETY: the caller's promise.
+            unsafe { to.fill_from(&from, runs.map(|run| run.len), Map::SAME) }
         });
         for (axis, runs) in self.runs.iter().enumerate() {
             for run in runs.iter().filter(|run| run.map != Map::SAME) {
                 let slab = Bounds::of_shape(self.shape).with(axis, run.place..run.place + 1);
-                let cells = self.copy.starting_at(slab.start);
+                let cells = self.view.starting_at(slab.start);
                 // SAFETY: the caller's promise; these cells of the copy have just been filled.
                 unsafe { cells.fill_from(&cells, slab.shape(), run.map) }
             }
         }
-    }
-
-    /// # Safety
-    /// The source's cells may be written, and the copy has been filled.
-    unsafe fn scatter(&self) {
-        // SAFETY: the caller's promise.
-        self.for_each_box(|copy, source, shape| unsafe {
-            source.fill_from(&copy, shape, Map::SAME)
-        });
     }
 }
 

@@ -1,66 +1,72 @@
-//! The order of the loops, and the fields as the loops see them.
+//! The order of the loops.
 
 use std::array;
 use std::cmp::Reverse;
 
 use crate::bounds::{Bounds, LAST, RANK};
-use crate::kernel::{Stream, Walk};
-use crate::program::{Buffer, Launch};
+use crate::kernel::Walk;
+use crate::kernel::schedule::Stage;
+use crate::program::Launch;
 
-const IN_ORDER: [usize; RANK] = [0, 1, 2, 3];
-
-/// The loops for a launch, and the counts that they run through.
-pub(super) fn choose(launch: &Launch<'_>) -> (Walk, Bounds) {
-    let (coverage, axes) = (&launch.coverage, memory_order(launch));
-    let dense = axes == IN_ORDER && coverage.is_dense();
-    let mut loops = IN_ORDER;
-    for (level, axis) in axes.into_iter().enumerate() {
-        loops[axis] = level;
+/// The walk that tiles are planned for, and the counts that it runs through.
+pub(super) fn of_launch(launch: &Launch<'_>) -> (Walk, Bounds) {
+    let (coverage, axes, periods) = (&launch.coverage, memory_order(launch), launch.edges.periods);
+    if axes == Walk::IN_ORDER && coverage.is_dense() {
+        return (Walk::dense(periods), coverage.hull());
     }
-    let periods =
-        array::from_fn(|axis| if launch.periodic[axis] { launch.shape[axis] as isize } else { 0 });
-    let first = if dense { [0; RANK] } else { coverage.first };
-    let bounds = if dense {
-        coverage.hull()
-    } else {
-        Bounds::of_shape(axes.map(|axis| coverage.counts[axis]))
-    };
-    (Walk { axes, loops, first, steps: coverage.steps, periods, dense }, bounds)
+    let counts = Bounds::of_shape(axes.map(|axis| coverage.counts[axis]));
+    (Walk::new(axes, coverage.first, coverage.steps, periods), counts)
 }
 
 /// The axes as the output has them in memory, such as backwards for a Fortran-order array.
 fn memory_order(launch: &Launch<'_>) -> [usize; RANK] {
-    let mut axes = IN_ORDER;
-    let outputs = launch.info.fields.iter().filter(|field| field.access.writes());
-    let mut outputs = outputs.map(|field| launch.buffer(field, 0));
-    if let Some(Buffer { view, shape, field: None }) = outputs.next()
-        && outputs.all(|output| output.field.is_none())
+    let (mut axes, leader) = (Walk::IN_ORDER, launch.field(launch.leader, 0));
+    let is_field = |index: usize| {
+        launch.info.fields[index].access.writes() && launch.field(index, 0).field.is_some()
+    };
+    let (view, shape) = (leader.view, leader.shape);
+    if leader.field.is_none()
         && !(view.strides[LAST] == view.kind.size() as isize && shape[LAST] > 1)
+        && !(0..launch.info.fields.len()).any(is_field)
     {
         axes.sort_by_key(|&axis| (shape[axis] > 1, Reverse(view.strides[axis].unsigned_abs())));
     }
     axes
 }
 
-/// A buffer as the loops would see it. They may use it only if it advances by single elements.
+/// The walk of a stage through a box, and its counts. If it `sweeps`, its second loop does.
 #[inline]
-pub(super) fn stream(walk: &Walk, buffer: Buffer<'_>) -> Stream {
-    let view = buffer.view;
-    let mut limits = [0, usize::MAX];
-    if cfg!(debug_assertions) {
-        let cells = buffer.field.map_or(Bounds::of_shape(*buffer.shape), |field| field.with_halo());
-        limits = [1, -1].map(|sign| {
-            let rising = |axis: usize| view.strides[axis].signum() == sign;
-            view.address(array::from_fn(|axis| {
-                if rising(axis) { cells.start[axis] } else { cells.end[axis] - 1 }
-            }))
-            .addr()
-        });
+pub(super) fn of_stage(
+    launch: &Launch<'_>,
+    usual: &Walk,
+    stage: &Stage,
+    sweeps: bool,
+    bounds: &Bounds,
+) -> (Walk, Bounds) {
+    let sweep = stage.sweeps.last().map(|&sweep| &launch.schedule.sweeps[sweep]);
+    let is_thin = sweep.is_some() && bounds.len(usual.axes[LAST]) == 1;
+    if usual.dense && !sweeps && !is_thin {
+        return (*usual, *bounds);
     }
-    Stream {
-        origin: view.address(walk.first),
-        advances: walk.axes.map(|axis| view.strides[axis] * walk.steps[axis]),
-        strides: view.strides,
-        limits,
+    let mut steps: [isize; RANK] =
+        array::from_fn(|axis| if stage.strided[axis] { usual.steps[axis] } else { 1 });
+    let counts: [usize; RANK] = array::from_fn(|axis| match steps[axis] {
+        1 => bounds.len(axis),
+        step => bounds.len(axis).div_ceil(step as usize),
+    });
+    let (mut axes, mut first) = (usual.axes, bounds.start);
+    if is_thin {
+        axes.sort_by_key(|&axis| counts[axis] > 1);
     }
+    if let Some(sweep) = sweep.filter(|_| sweeps) {
+        let mut others = axes.into_iter().filter(|&axis| axis != sweep.axis);
+        axes = array::from_fn(
+            |level| if level == 1 { sweep.axis } else { others.next().unwrap_or(0) },
+        );
+        if sweep.backward {
+            (first[sweep.axis], steps[sweep.axis]) =
+                (bounds.end[sweep.axis] - 1, -steps[sweep.axis]);
+        }
+    }
+    (Walk::new(axes, first, steps, usual.periods), Bounds::of_shape(axes.map(|axis| counts[axis])))
 }

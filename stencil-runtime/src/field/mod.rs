@@ -20,5 +20,6 @@ pub(crate) use grid::RawGrid;
 pub(crate) use halo::{Image, Images};
 pub(crate) use layout::LINE;
 pub(crate) use raw::RawField;
+pub(crate) use storage::Storage;
 pub(crate) use time::RawTimeField;
 pub(crate) use view::{Map, View};

@@ -13,7 +13,7 @@ const HUGE_PAGE: usize = 2 << 20;
 /// scattered small pages do not.
 const MAPPED: usize = HUGE_PAGE / 4;
 
-pub(super) struct Storage {
+pub(crate) struct Storage {
     start: *mut u8,
     owner: Owner,
 }

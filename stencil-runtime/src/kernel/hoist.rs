@@ -1,16 +1,17 @@
 //! What a kernel's uniform code calls.
 //!
-//! That code is the user's own Rust for all that is the same at every point. Beside it, never run,
-//! stands each per-point operation on scalars, so that rustc checks and infers the types.
+//! That code is the user's own Rust for all that is the same at every point.
 
 use std::any::TypeId;
 use std::cell::Cell;
-use std::mem::{self, ManuallyDrop};
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+use std::{mem, slice};
 
-use super::loops::Code;
+use super::code::Code;
+use super::typing::{Holds, Integer};
 use crate::bounds::RANK;
-use crate::element::{Element, Kind, Real};
+use crate::element::{Element, Kind, Number};
 
 /// A kernel's uniform code, with the values of its uniform parameters.
 pub(crate) type UniformCode<'a> = dyn Fn(&Hoist<'_>) -> Code + 'a;
@@ -22,6 +23,28 @@ pub struct Hoist<'a> {
     pub(crate) wanted: Option<usize>,
     pub(crate) time: usize,
     pub(crate) shape: [usize; RANK],
+    pub(crate) tables: &'a Tables,
+    /// The values of the reductions, once the step has run.
+    pub(crate) totals: Option<&'a [Number]>,
+}
+
+/// Copies of the tables that the uniform code has made. They uphold invariant 10.
+#[derive(Default)]
+pub(crate) struct Tables(Mutex<Vec<Vec<u64>>>);
+
+impl Tables {
+    /// The address of a copy. Steps, and second runs of one step, share equal tables.
+    fn keep(&self, bytes: &[u8]) -> usize {
+        let mut tables = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_equal = |table: &Vec<u64>| bytemuck::cast_slice(table).starts_with(bytes);
+        let place = tables.iter().position(is_equal).unwrap_or_else(|| {
+            let mut table = vec![0; bytes.len().div_ceil(size_of::<u64>())];
+            bytemuck::cast_slice_mut(&mut table)[..bytes.len()].copy_from_slice(bytes);
+            tables.push(table);
+            tables.len() - 1
+        });
+        tables[place].as_ptr().expose_provenance()
+    }
 }
 
 /// The name of an axis, as the argument of `len`. Axes are counted as if there were four.
@@ -41,6 +64,45 @@ impl Hoist<'_> {
             Kind::F64 => value.convert::<f64>().to_bits(),
             _ => value.convert(),
         });
+    }
+
+    /// Records a bound of a sweep.
+    #[inline]
+    pub fn bound(&self, slot: usize, bound: impl Integer) {
+        self.set(slot, 0, bound.to_isize().unwrap_or(isize::MAX));
+    }
+
+    /// Records, in two slots, the address and the length of a table that outlives the call.
+    #[inline]
+    pub fn lend<T: Element>(&self, slot: usize, _witness: T, table: &[T]) {
+        self.set(slot, 0, table.as_ptr().expose_provenance());
+        self.set(slot + 1, 0, table.len());
+    }
+
+    /// As [`Self::lend`], for any table.
+    pub fn copy<T: Element>(&self, slot: usize, _witness: T, table: &[T]) {
+        // SAFETY: an element has no padding.
+        let bytes = unsafe { slice::from_raw_parts(table.as_ptr().cast(), size_of_val(table)) };
+        self.set(slot, 0, self.tables.keep(bytes));
+        self.set(slot + 1, 0, table.len());
+    }
+
+    /// Runs code that uses the values of reductions, if they are there.
+    #[inline]
+    pub fn afterwards<R>(&self, code: impl FnOnce() -> R) -> Option<R> {
+        self.totals.map(|_| code())
+    }
+
+    /// The value of a reduction, which has the type of the witness.
+    #[inline]
+    pub fn total<T: Element>(&self, reduction: usize, _witness: T) -> T {
+        self.totals.map_or_else(T::default, |totals| totals[reduction].get())
+    }
+
+    /// The value of a sum. The witness has the type of its terms.
+    #[inline]
+    pub fn sum<T: Summand>(&self, reduction: usize, _witness: T) -> T::Sum {
+        self.total(reduction, T::Sum::default())
     }
 
     /// Records a variable if it is a number, so that a second run is seen to give it another value.
@@ -88,6 +150,26 @@ impl Hoist<'_> {
     }
 }
 
+/// A type that `sum` takes.
+#[diagnostic::on_unimplemented(
+    message = "`sum` takes numbers, not `{Self}`",
+    label = "to count the points where a condition holds, use `count`"
+)]
+pub trait Summand {
+    /// The type of the sum.
+    type Sum: Element;
+}
+
+macro_rules! summands {
+    ($($($term:ty)* => $sum:ty;)*) => {$($(impl Summand for $term { type Sum = $sum; })*)*};
+}
+
+summands! {
+    f32 => f32;
+    f64 => f64;
+    i8 i16 i32 i64 isize u8 u16 u32 u64 usize => i64;
+}
+
 /// The value that [`Hoist::set`] recorded as `bits`.
 #[inline(always)]
 pub(super) fn recorded<T: Element>(bits: u64) -> T {
@@ -96,71 +178,4 @@ pub(super) fn recorded<T: Element>(bits: u64) -> T {
         Kind::F64 => T::of_f64(f64::from_bits(bits)),
         _ => T::of_u64(bits),
     }
-}
-
-/// A stand-in for a per-point value, whose type is to be inferred.
-#[inline(always)]
-pub fn unknown<T: Default + Copy>() -> T {
-    T::default()
-}
-
-/// Requires two values to have one type.
-#[inline(always)]
-pub fn same<T: Element>(_: T, _: T) {}
-
-/// A number, or a reference to one, as Rust's operators take it.
-#[diagnostic::on_unimplemented(
-    message = "a kernel cannot hold a `{Self}` at each point",
-    label = "not a float, an integer or a `bool` of the right type",
-    note = "take the number out of it first"
-)]
-pub trait Holds<T> {
-    /// The number.
-    fn get(self) -> T;
-}
-
-impl<T: Element> Holds<T> for T {
-    fn get(self) -> T {
-        self
-    }
-}
-
-impl<T: Element> Holds<T> for &T {
-    fn get(self) -> T {
-        *self
-    }
-}
-
-/// Requires a uniform to have the type of a witness.
-#[inline(always)]
-pub fn holds<T>(_: T, _: impl Holds<T>) {}
-
-/// Checks a condition that the compiler has worked out with unbounded integers.
-#[inline(always)]
-#[track_caller]
-pub fn confirm(as_assumed: bool) {
-    assert!(as_assumed, "an integer constant overflows its type in a condition of this kernel");
-}
-
-/// Requires a value to be a float.
-#[inline(always)]
-pub fn real<T: Real>(_: T) {}
-
-/// Whether `T` is `f32`. The bound proves that it is otherwise `f64`, which invariant 5 needs.
-pub const fn is_single<T: Real>() -> bool {
-    matches!(T::KIND, Kind::F32)
-}
-
-/// Upholds invariant 9.
-#[inline(always)]
-pub fn require_sync<T: Sync>(_: &T) {}
-
-/// Hands a value from code that is generic over `T: Real` to the version for one precision.
-///
-/// # Safety
-/// `A` and `B` are the same type.
-#[inline(always)]
-pub unsafe fn retype<A, B>(value: A) -> B {
-    // SAFETY: the caller's promise.
-    unsafe { mem::transmute_copy(&*ManuallyDrop::new(value)) }
 }

@@ -42,11 +42,14 @@ pub struct FieldInfo {
     pub level: Option<isize>,
     /// Whether it is read or written.
     pub access: Access,
+    /// Which of the kernel's axes it has. The lists below go by these.
+    pub axes: &'static [usize],
     /// The offsets at which it is used, sorted.
     pub points: &'static [&'static [isize]],
     /// The least and the greatest offset along each axis.
     pub extent: &'static [[isize; 2]],
-    /// The halo that it needs, as `[axis][low, high]`.
+    /// The halo that it needs, as `[axis][low, high]`. Regions and sweeps can make that less than
+    /// the extent.
     pub halo: &'static [[usize; 2]],
 }
 
@@ -114,10 +117,6 @@ impl FieldInfo {
             None => 0,
         }
     }
-
-    pub(crate) fn needs_halo(&self) -> bool {
-        self.halo.iter().any(|sides| *sides != [0; 2])
-    }
 }
 
 impl Display for KernelInfo {
@@ -150,8 +149,8 @@ impl Display for FieldInfo {
             joined(self.points, " ", |point| format!("({})", joined(point, ",", isize::to_string)));
         write!(f, ", {count} point{} [{points}]", if count == 1 { "" } else { "s" })?;
         write!(f, ", halo {}", joined(self.halo, "x", |[low, high]| format!("[{low},{high}]")))?;
-        // Unless it points inwards, the extent says no more than the halo.
-        if self.extent.iter().any(|&[least, most]| least > 0 || most < 0) {
+        let halo = self.halo.iter().map(|&[low, high]| [-(low as isize), high as isize]);
+        if !halo.eq(self.extent.iter().copied()) {
             write!(
                 f,
                 ", extent {}",

@@ -1,23 +1,29 @@
 //! The seam between generated code and the runtime.
 //!
-//! A kernel is a [`KernelInfo`], a function that computes a step's uniforms into a [`Hoist`], and
-//! a [`Pass`] that computes one vector of points. [`Code`] wraps the pass in loops over a box.
+//! A kernel is a [`KernelInfo`], a [`Schedule`](schedule::Schedule), a function that computes a
+//! step's uniforms into a [`Hoist`], and for each stage a [`Body`] that computes one vector of
+//! points. A [`Nest`] wraps a body in loops over a box.
 
+mod code;
+mod columns;
 mod cursor;
 mod hoist;
 mod info;
-mod loops;
 mod operand;
+mod rows;
+pub mod schedule;
 mod tile;
+mod typing;
 
+pub use code::{Body, Code, Nest, kind_of, widest};
 pub use cursor::Cursor;
-pub use hoist::{
-    Axis, Hoist, confirm, holds, is_single, real, require_sync, retype, same, unknown,
-};
+pub use hoist::{Axis, Hoist};
 pub use info::{Access, FieldInfo, KernelInfo};
-pub use loops::{Code, Pass, widest};
 pub use operand::{Argument, Input, Operand, Output};
+pub use typing::{
+    Integer, confirm, holds, integer, is_single, real, require_sync, retype, same, unknown,
+};
 
-pub(crate) use hoist::UniformCode;
+pub(crate) use hoist::{Tables, UniformCode};
 pub(crate) use operand::Source;
 pub(crate) use tile::{Step, Stream, Tile, Walk};

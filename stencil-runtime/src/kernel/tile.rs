@@ -1,5 +1,7 @@
 //! What the runtime hands to a kernel's loops.
 
+use std::array;
+
 use crate::bounds::{Bounds, RANK};
 use crate::error::Fault;
 use crate::simd::Available;
@@ -20,13 +22,35 @@ pub(crate) struct Walk {
 }
 
 impl Walk {
+    pub const IN_ORDER: [usize; RANK] = [0, 1, 2, 3];
+
+    /// The walk whose counts are the indices.
+    #[inline]
+    pub fn dense(periods: [isize; RANK]) -> Self {
+        let (axes, loops) = (Self::IN_ORDER, Self::IN_ORDER);
+        Self { axes, loops, first: [0; RANK], steps: [1; RANK], periods, dense: true }
+    }
+
+    pub fn new(
+        axes: [usize; RANK],
+        first: [isize; RANK],
+        steps: [isize; RANK],
+        periods: [isize; RANK],
+    ) -> Self {
+        let mut loops = axes;
+        for (level, axis) in axes.into_iter().enumerate() {
+            loops[axis] = level;
+        }
+        Self { axes, loops, first, steps, periods, dense: false }
+    }
+
     #[inline]
     pub fn point(&self, counts: [isize; RANK]) -> [isize; RANK] {
-        std::array::from_fn(|axis| self.first[axis] + self.steps[axis] * counts[self.loops[axis]])
+        array::from_fn(|axis| self.first[axis] + self.steps[axis] * counts[self.loops[axis]])
     }
 }
 
-/// Where a field's elements are, in bytes. Along the innermost loop they follow each other.
+/// Where a buffer's elements are, in bytes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Stream {
     /// The address at which all loops count 0.
@@ -39,6 +63,45 @@ pub(crate) struct Stream {
     pub limits: [usize; 2],
 }
 
+impl Stream {
+    /// For a buffer that has no memory yet.
+    pub const NONE: Self = Self::dense(std::ptr::null_mut(), [0; RANK]);
+
+    /// As the dense walk sees it.
+    #[inline]
+    pub const fn dense(origin: *mut u8, strides: [isize; RANK]) -> Self {
+        Self { origin, advances: strides, strides, limits: [0, usize::MAX] }
+    }
+
+    /// The address of `index`, for a stream that is [`dense`](Self::dense).
+    #[inline]
+    pub fn address(&self, index: [isize; RANK]) -> *mut u8 {
+        let terms = (0..RANK).map(|axis| index[axis].wrapping_mul(self.strides[axis]));
+        self.origin.wrapping_offset(terms.fold(0, isize::wrapping_add))
+    }
+
+    /// The same, with debug builds checking that only `cells` are used.
+    #[inline]
+    pub fn limited_to(mut self, cells: impl FnOnce() -> Bounds) -> Self {
+        if cfg!(debug_assertions) {
+            let Bounds { start, end } = cells();
+            self.limits = [1, -1].map(|sign| {
+                let rising = |axis: usize| self.strides[axis].signum() == sign;
+                let corner = |axis: usize| if rising(axis) { start[axis] } else { end[axis] - 1 };
+                self.address(array::from_fn(corner)).addr()
+            });
+        }
+        self
+    }
+
+    /// A dense stream as another walk sees it.
+    #[inline]
+    pub fn along(&self, walk: &Walk) -> Self {
+        let advances = walk.axes.map(|axis| self.strides[axis].wrapping_mul(walk.steps[axis]));
+        Self { origin: self.address(walk.first), advances, ..*self }
+    }
+}
+
 // SAFETY: a stream is only an address; invariants 4 to 7 govern each use of it.
 unsafe impl Sync for Stream {}
 
@@ -49,16 +112,26 @@ pub(crate) trait Step {
     /// A deferred uniform, which some point needs.
     fn force(&self, slot: usize) -> u64;
     fn fault(&self, fault: Fault, point: [isize; RANK]);
+    /// Whether some point has failed, so that values no longer matter.
+    fn has_failed(&self) -> bool;
+    /// The cells of a buffer in which a lookup may land.
+    fn cells(&self, buffer: usize) -> Bounds;
 }
 
-/// One box of one step.
+/// One box of one stage, in which each of its tests has one outcome.
 #[derive(Clone, Copy)]
 pub(crate) struct Tile<'a> {
     /// In the loops' counts.
     pub bounds: Bounds,
     pub walk: &'a Walk,
-    /// One for each of the kernel's `FieldInfo`s.
+    /// Each buffer as the walk sees it.
     pub streams: &'a [Stream],
+    /// Each buffer as the dense walk sees it, for lookups.
+    pub homes: &'a [Stream],
+    /// A bit for each test that holds.
+    pub outcomes: u64,
+    /// Whether the call has only one column to sweep at a time.
+    pub is_lone: bool,
     pub uniforms: &'a [u64],
     pub step: &'a dyn Step,
     pub isa: Available,

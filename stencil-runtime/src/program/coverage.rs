@@ -58,6 +58,7 @@ impl Cover {
     pub fn resolve(
         &self,
         info: &KernelInfo,
+        halo: &[[usize; 2]; RANK],
         argument: &'static str,
         shape: [usize; RANK],
     ) -> Result<Coverage, Error> {
@@ -77,11 +78,9 @@ impl Cover {
                     len,
                 })?;
             if self.inner {
-                let margin = |side: usize| {
-                    info.fields.iter().map(|field| field.halo[own][side]).max().unwrap_or(0)
-                };
-                let skipped = margin(0).saturating_sub(range.start).next_multiple_of(step);
-                range = range.start + skipped..range.end.min(len.saturating_sub(margin(1)));
+                let [low, high] = halo[axis];
+                let skipped = low.saturating_sub(range.start).next_multiple_of(step);
+                range = range.start + skipped..range.end.min(len.saturating_sub(high));
             }
             coverage.counts[axis] = range.len().div_ceil(step);
             coverage.first[axis] = range.start.min(len) as isize;
@@ -117,6 +116,17 @@ impl Coverage {
 
     pub fn is_dense(&self) -> bool {
         self.steps == [1; RANK]
+    }
+
+    /// Shrinks a box along `axes` until its sides pass through points that are not skipped.
+    #[inline]
+    pub fn trim(&self, mut bounds: Bounds, axes: [bool; RANK]) -> Bounds {
+        for axis in (0..RANK).filter(|&axis| self.steps[axis] > 1 && axes[axis]) {
+            let (first, step) = (self.first[axis], self.steps[axis]);
+            bounds.start[axis] += (first - bounds.start[axis]).rem_euclid(step);
+            bounds.end[axis] -= (bounds.end[axis] - 1 - first).rem_euclid(step);
+        }
+        bounds
     }
 
     /// The least box around the points.

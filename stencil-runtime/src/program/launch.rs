@@ -3,15 +3,19 @@
 use smallvec::SmallVec;
 
 use super::coverage::{Cover, Coverage};
-use crate::bounds::{Bounds, RANK, padded};
-use crate::element::Number;
-use crate::error::{Error, Side};
-use crate::field::{Boundary, Images, RawField, RawTimeField, Rules, View, unsuitable};
-use crate::kernel::{Access, FieldInfo, KernelInfo, Operand, Source};
+use super::demand::Demand;
+use super::edges::{self, Edges};
+use super::reach::Supply;
+use crate::bounds::{Bounds, RANK, gathered, spread_out};
+use crate::error::Error;
+use crate::field::{Boundary, RawField, RawTimeField, Rules, View};
+use crate::kernel::schedule::{Home, Schedule};
+use crate::kernel::{Access, FieldInfo, KernelInfo, Operand, Source, Stream};
 
 /// A call as the user built it.
 pub(crate) struct Request<'r, 'a> {
     pub info: &'static KernelInfo,
+    pub schedule: &'static Schedule,
     pub operands: &'r mut [Operand<'a>],
     pub cover: &'r Cover,
     /// The boundaries of plain arrays.
@@ -19,18 +23,25 @@ pub(crate) struct Request<'r, 'a> {
     pub steps: usize,
 }
 
-/// A checked call: proof of invariant 6.
+/// A checked call. Once it has been [`fit`](Self::fit), it is proof of invariant 6.
 pub(crate) struct Launch<'a> {
     pub info: &'static KernelInfo,
+    pub schedule: &'static Schedule,
     pub coverage: Coverage,
-    /// The shape of the first output, which `.over` and `len` go by.
+    /// The field that `.over` and `len` go by: the first output with all axes, or else input.
+    pub leader: usize,
     pub shape: [usize; RANK],
-    pub periodic: [bool; RANK],
     /// The value of `t` in the next step.
     pub time: usize,
+    pub edges: Edges,
+    /// What the whole call needs.
+    pub demand: Demand,
     /// For each field that reads beyond a plain array, what it finds there.
-    pub supplied: Vec<(usize, Images)>,
-    sources: Vec<Source<'a>>,
+    pub supplied: Vec<(usize, Supply)>,
+    pub(super) boundary: Option<&'a Rules>,
+    /// Whether the arguments may differ in shape.
+    pub(super) any_shape: bool,
+    pub(super) sources: Vec<Source<'a>>,
     /// For each argument, the number of buffers that its levels rotate through, or 0.
     rings: SmallVec<[usize; 8]>,
     steps_done: usize,
@@ -39,9 +50,9 @@ pub(crate) struct Launch<'a> {
 // SAFETY: shared access only reads fields, which are `Sync`, and the addresses of arrays.
 unsafe impl Sync for Launch<'_> {}
 
-/// The cells behind one of a kernel's fields in one step.
+/// The cells behind one of a kernel's fields in one step, by the field's own axes.
 #[derive(Clone, Copy)]
-pub(crate) struct Buffer<'a> {
+pub(crate) struct Cells<'a> {
     pub view: &'a View,
     pub shape: &'a [usize; RANK],
     /// `None` for a plain array.
@@ -49,42 +60,45 @@ pub(crate) struct Buffer<'a> {
 }
 
 impl<'a> Launch<'a> {
-    /// Checks everything that the arguments decide, and allocates what the steps will need.
+    /// Checks everything that the arguments decide, and allocates what the steps will need. If the
+    /// schedule has moving edges, the caller must still [`fit`](Self::fit) them.
     pub fn new(request: Request<'a, '_>) -> Result<Self, Error> {
-        let Request { info, operands, cover, boundary, steps } = request;
-        let output =
-            info.fields.iter().find(|field| field.access.writes()).expect("a kernel writes");
-        let shape = *newest(&operands[output.argument].0).shape;
+        let Request { info, schedule, operands, cover, boundary, steps } = request;
+        let standing = |field: &FieldInfo| (field.axes.len() < info.rank, !field.access.writes());
+        let leader = (0..info.fields.len()).min_by_key(|&index| standing(&info.fields[index]));
+        let leader = leader.expect("a kernel has a field");
+        let shape = *newest(&operands[info.fields[leader].argument].0).shape;
         let mut launch = Self {
             info,
-            coverage: cover.resolve(info, output.name, shape)?,
+            schedule,
+            coverage: cover.resolve(info, &schedule.halo, info.fields[leader].name, shape)?,
+            leader,
             shape,
-            periodic: boundary.map_or([false; RANK], |rules| {
-                rules.map(|sides| sides.contains(&Boundary::Periodic))
-            }),
             time: operands
                 .iter()
                 .find_map(|operand| levels(&operand.0))
                 .map_or(0, |field| field.time),
+            edges: Edges::new(schedule, SmallVec::new(), [0; RANK]),
+            demand: Demand::default(),
             supplied: Vec::new(),
+            boundary,
+            any_shape: cover.over.is_some(),
             rings: SmallVec::from_elem(0, operands.len()),
             sources: operands.iter_mut().map(Operand::reborrow).collect(),
             steps_done: 0,
         };
-        if boundary.is_some() && launch.sources.iter().all(|source| newest(source).field.is_some())
-        {
-            let problem =
-                "`.boundary` is for plain arrays, and there is none; a field has `with_boundary`";
-            return Err(Error::Option { kernel: info.name, problem: problem.into() });
-        }
-        for field in info.fields {
-            launch.check_argument(field, output, cover.over.is_some())?;
-        }
-        for (index, field) in info.fields.iter().enumerate() {
-            let may_overhang = field.needs_halo() || cover.over.is_some();
-            if may_overhang && field.access != Access::Unused && !launch.coverage.is_empty() {
-                launch.check_reach(index, boundary)?;
+        if let Some(rules) = boundary {
+            if launch.sources.iter().all(|source| newest(source).field.is_some()) {
+                let problem = "`.boundary` is for plain arrays, and there is none; a field has `with_boundary`";
+                return Err(Error::Option { kernel: info.name, problem: problem.into() });
             }
+            launch.wrap(rules.map(|sides| sides.contains(&Boundary::Periodic)));
+        }
+        for index in 0..info.fields.len() {
+            launch.check_argument(index)?;
+        }
+        if !schedule.has_moving_edges() {
+            launch.fit(edges::evaluate(schedule, &shape, &[]))?;
         }
         for field in info.fields.iter().filter(|field| field.level == Some(1) && steps > 0) {
             launch.make_ring(field.argument)?;
@@ -92,12 +106,14 @@ impl<'a> Launch<'a> {
         Ok(launch)
     }
 
-    fn check_argument(
-        &mut self,
-        field: &FieldInfo,
-        output: &FieldInfo,
-        any_shape: bool,
-    ) -> Result<(), Error> {
+    fn wrap(&mut self, periodic: [bool; RANK]) {
+        for axis in (0..RANK).filter(|&axis| periodic[axis]) {
+            self.edges.periods[axis] = self.shape[axis] as isize;
+        }
+    }
+
+    fn check_argument(&mut self, index: usize) -> Result<(), Error> {
+        let (field, usage) = (&self.info.fields[index], &self.schedule.fields[index]);
         let (kernel, argument) = (self.info.name, field.name);
         let source = &self.sources[field.argument];
         if let Some(levels) = levels(source) {
@@ -111,75 +127,32 @@ impl<'a> Launch<'a> {
                 return Err(Error::Argument { kernel, argument, problem });
             }
         }
-        let buffer = newest(source);
-        if !any_shape && *buffer.shape != self.shape {
-            let own = |shape: &[usize; RANK]| shape[RANK - self.info.rank..].to_vec();
-            let (shape, other_shape) = (own(buffer.shape), own(&self.shape));
+        let cells = newest(source);
+        if cells.view.components != usage.components {
+            let (found, wanted) = (cells.view.components, usage.components);
+            let problem = format!("has {found} components on its last axis, but needs {wanted}");
+            return Err(Error::Argument { kernel, argument, problem });
+        }
+        // Which axes a field of lower rank has is known only if it is used.
+        if field.axes.is_empty() {
+            return Ok(());
+        }
+        if !self.any_shape && *cells.shape != gathered(self.shape, usage.lacks, 1) {
             return Err(Error::ShapeMismatch {
                 kernel,
                 argument,
-                shape,
-                other: output.name,
-                other_shape,
+                shape: cells.shape[RANK - field.axes.len()..].to_vec(),
+                other: self.info.fields[self.leader].name,
+                other_shape: self.shape[RANK - self.info.rank..].to_vec(),
             });
         }
-        if let Some(raw) = buffer.field {
+        if let Some(raw) = cells.field {
             if let Some(problem) = &raw.problem {
                 return Err(Error::Argument { kernel, argument, problem: problem.clone() });
             }
-            for (any, own) in self.periodic.iter_mut().zip(raw.grid.periodic) {
-                *any |= own;
+            if raw.grid.periodic != [false; RANK] {
+                self.wrap(spread_out(raw.grid.periodic, usage.lacks, false));
             }
-        }
-        Ok(())
-    }
-
-    /// Checks that every access to one field fits, and notes what the call's boundary must supply.
-    fn check_reach(&mut self, index: usize, boundary: Option<&Rules>) -> Result<(), Error> {
-        let field = &self.info.fields[index];
-        let (kernel, argument) = (self.info.name, field.name);
-        let buffer = newest(&self.sources[field.argument]);
-        let hull = self.coverage.hull();
-        let mut supplied = [[0; 2]; RANK];
-        for (own, [least, most]) in field.extent.iter().enumerate() {
-            let axis = RANK - self.info.rank + own;
-            let len = buffer.shape[axis];
-            let overhang = [-(hull.start[axis] + least), hull.end[axis] + most - len as isize];
-            for side in Side::BOTH {
-                let needed = overhang[side as usize].max(0) as usize;
-                let halo = buffer.field.filter(|_| !field.access.writes());
-                let available = halo.map_or(0, |raw| raw.grid.halo[axis][side as usize]);
-                if needed <= available {
-                    continue;
-                }
-                if hull.end[axis] > len as isize {
-                    let range = format!("{:?}", hull.range(axis));
-                    return Err(Error::RangeOutside { kernel, argument, axis: own, range, len });
-                }
-                let rules = boundary.filter(|_| buffer.field.is_none());
-                let rule =
-                    rules.map_or(Boundary::<Number>::Fixed, |rules| rules[axis][side as usize]);
-                if rule == Boundary::Fixed {
-                    return Err(Error::HaloTooNarrow {
-                        kernel,
-                        argument,
-                        axis: own,
-                        side,
-                        needed,
-                        available,
-                    });
-                }
-                supplied[axis][side as usize] = needed;
-            }
-        }
-        if let Some(rules) = boundary.filter(|_| supplied != [[0; 2]; RANK]) {
-            let kind = buffer.view.kind;
-            if let Some(problem) =
-                rules.as_flattened().iter().find_map(|&rule| unsuitable(rule, kind))
-            {
-                return Err(Error::Argument { kernel, argument, problem });
-            }
-            self.supplied.push((index, Images::new(*buffer.shape, supplied, rules, kind)));
         }
         Ok(())
     }
@@ -190,12 +163,12 @@ impl<'a> Launch<'a> {
             unreachable!("only a `&mut TimeField` has its next level written");
         };
         let known = levels.known().len();
-        let is_oldest = |field: &&FieldInfo| {
+        let is_oldest = |field: &FieldInfo| {
             field.argument == argument && field.level == Some(1 - known as isize)
         };
-        let oldest = self.info.fields.iter().find(is_oldest);
-        let in_place = self.coverage.is_dense()
-            && !oldest.is_some_and(|old| old.needs_halo() || old.access.writes());
+        let oldest = self.info.fields.iter().position(is_oldest);
+        let in_place =
+            self.coverage.is_dense() && oldest.is_none_or(|old| self.schedule.fields[old].expires);
         if !in_place {
             levels.reserve_spare()?;
         }
@@ -203,16 +176,52 @@ impl<'a> Launch<'a> {
         Ok(())
     }
 
-    /// What `field` is, `step` steps from now.
+    /// What the field `index` is, `step` steps from now.
     #[inline]
-    pub fn buffer(&self, field: &FieldInfo, step: usize) -> Buffer<'_> {
+    pub fn field(&self, index: usize, step: usize) -> Cells<'_> {
+        let field = &self.info.fields[index];
         let source = &self.sources[field.argument];
-        let Some(levels) = levels(source) else { return newest(source) };
+        let Some(levels) = levels(source) else {
+            return match self.supply_of(index) {
+                Some(Supply::Copy(copy)) => Cells::of(copy),
+                _ => newest(source),
+            };
+        };
         let age = match self.rings[field.argument] as isize {
             0 => -field.time_offset(),
             ring => (-field.time_offset() - step as isize).rem_euclid(ring),
         };
-        Buffer::of(&levels.buffers()[age as usize])
+        Cells::of(&levels.buffers()[age as usize])
+    }
+
+    #[inline]
+    pub fn supply_of(&self, field: usize) -> Option<&Supply> {
+        self.supplied.iter().find(|(own, _)| *own == field).map(|(_, supply)| supply)
+    }
+
+    /// Where a buffer is, `step` steps from now, if it is a field's.
+    #[inline]
+    pub fn home(&self, buffer: usize, step: usize) -> Stream {
+        let buffer = &self.schedule.buffers[buffer];
+        let Home::Field { field, component } = buffer.home else { return Stream::NONE };
+        let cells = self.field(field, step);
+        let view = cells.view.component(component);
+        let has_all_axes = buffer.lacks == [false; RANK];
+        let strides =
+            if has_all_axes { view.strides } else { spread_out(view.strides, buffer.lacks, 0) };
+        Stream::dense(view.origin, strides).limited_to(|| cells.all(buffer.lacks))
+    }
+
+    /// The cells of an argument, and so of each copy of it, in which a lookup may land.
+    pub fn cells(&self, buffer: usize) -> Bounds {
+        let buffer = &self.schedule.buffers[buffer];
+        match buffer.home {
+            Home::Field { field, .. } => {
+                newest(&self.sources[self.info.fields[field].argument]).all(buffer.lacks)
+            }
+            Home::Temporary { copy_of: Some(original), .. } => self.cells(original),
+            _ => Bounds::EMPTY,
+        }
     }
 
     /// Along each axis, how far away a point may depend on what the step before it wrote.
@@ -221,28 +230,41 @@ impl<'a> Launch<'a> {
     }
 
     pub fn radius(&self, counted: impl Fn(&FieldInfo) -> bool) -> [usize; RANK] {
-        let mut radius = [0; RANK];
-        for field in self.info.fields.iter().filter(|field| counted(field)) {
-            for (radius, [low, high]) in radius.iter_mut().zip(padded(field.halo, [0; 2])) {
-                *radius = low.max(high).max(*radius);
-            }
-        }
-        radius
+        let fields = self.info.fields.iter().zip(self.schedule.fields);
+        fields.filter(|(field, _)| counted(field)).fold([0; RANK], |radius, (_, usage)| {
+            std::array::from_fn(|axis| radius[axis].max(usage.reach[axis]))
+        })
     }
 
     /// Why a tile cannot take several steps at once, if it cannot.
     pub fn obstacle_to_tiling(&self) -> Option<&'static str> {
-        let dependence = self.dependence();
+        let (dependence, schedule) = (self.dependence(), self.schedule);
         let is_open_ring = |axis: usize| {
-            self.periodic[axis]
+            self.edges.periods[axis] > 0
                 && dependence[axis] > 0
                 && self.coverage.counts[axis] != self.shape[axis]
         };
-        if !self.coverage.is_dense() {
+        let fields = || self.info.fields.iter().zip(schedule.fields);
+        let mut reads = schedule.stages.iter().flat_map(|stage| stage.reads);
+        let may_change = |buffer: usize| match schedule.buffers[buffer].home {
+            Home::Field { field, .. } => self.rings[self.info.fields[field].argument] > 0,
+            _ => true,
+        };
+        if schedule.passes.len() > 1 {
+            Some("the kernel has several passes")
+        } else if schedule.passes[0].uncut != [false; RANK] {
+            Some("the kernel sweeps, or writes a field of lower rank")
+        } else if schedule.passes[0].in_place {
+            Some("the kernel works in place")
+        } else if reads.any(|read| read.anywhere != [false; RANK] && may_change(read.buffer)) {
+            Some("a field that changes is read at a run-time index")
+        } else if !self.coverage.is_dense() {
             Some("`.over` has a step")
         } else if (0..RANK).any(is_open_ring) {
             Some("the call covers only part of a periodic axis")
-        } else if self.sources.iter().any(|source| *newest(source).shape != self.shape) {
+        } else if fields().any(|(field, usage)| {
+            *newest(&self.sources[field.argument]).shape != gathered(self.shape, usage.lacks, 1)
+        }) {
             Some("the arguments differ in shape")
         } else {
             None
@@ -256,25 +278,25 @@ impl<'a> Launch<'a> {
                 0 => usize::from(field.access != Access::Unused),
                 ring => ring * usize::from(field.level == Some(1)),
             };
-            buffers * newest(&self.sources[field.argument]).view.kind.size()
+            let view = newest(&self.sources[field.argument]).view;
+            buffers * view.components * view.kind.size()
         };
-        self.info.fields.iter().map(bytes).sum()
+        let is_whole = |field: &&FieldInfo| field.axes.len() == self.info.rank;
+        self.info.fields.iter().filter(is_whole).map(bytes).sum::<usize>().max(1)
     }
 
     /// Gets the buffers ready, and says how many of `wanted` steps can now run without a pause.
     pub fn begin(&mut self, wanted: usize) -> usize {
         let mut steps = wanted;
-        let covered = if self.coverage.is_dense() {
-            self.coverage.hull()
-        } else {
-            Bounds::of_shape([0; RANK])
-        };
-        for (source, &ring) in self.sources.iter_mut().zip(&self.rings) {
+        let covered = if self.coverage.is_dense() { self.coverage.hull() } else { Bounds::EMPTY };
+        for (argument, (source, &ring)) in self.sources.iter_mut().zip(&self.rings).enumerate() {
             // A new level starts as the one before it, which matters where the call does not write.
             // Once each buffer has had its turn, they all agree there.
             if let Source::LevelsMut(levels) = source
                 && let [newest, .., next] = &mut levels.buffers_mut()[..ring]
                 && self.steps_done + 1 < ring
+                && let Some(field) = self.info.fields.iter().position(|f| f.argument == argument)
+                && let covered = covered.without(self.schedule.fields[field].lacks)
                 && covered != newest.interior()
             {
                 next.assign_outside(&covered, newest);
@@ -287,11 +309,28 @@ impl<'a> Launch<'a> {
                 Source::LevelsMut(levels) => levels.buffers().iter().for_each(RawField::refresh),
             }
         }
+        for (index, supply) in &mut self.supplied {
+            if let Supply::Copy(copy) = supply {
+                let array = newest(&self.sources[self.info.fields[*index].argument]);
+                // SAFETY: invariants 1 and 4; the copy has the array's shape and kind.
+                unsafe { copy.view.copy_from(array.view, &copy.interior()) };
+                copy.mark_stale();
+                copy.refresh();
+            }
+        }
         steps
     }
 
     /// Records that `steps` steps have run.
     pub fn finish(&mut self, steps: usize) {
+        for (index, supply) in &self.supplied {
+            let field = &self.info.fields[*index];
+            if let (Supply::Copy(copy), true) = (supply, field.access.writes()) {
+                let array = newest(&self.sources[field.argument]);
+                // SAFETY: invariants 1 and 4; the copy has the array's shape and kind.
+                unsafe { array.view.copy_from(&copy.view, &copy.interior()) };
+            }
+        }
         for (source, &ring) in self.sources.iter_mut().zip(&self.rings) {
             if let Source::LevelsMut(levels) = source
                 && ring > 0
@@ -310,20 +349,26 @@ impl<'a> Launch<'a> {
     }
 }
 
-impl<'a> Buffer<'a> {
+impl<'a> Cells<'a> {
     #[inline]
     fn of(field: &'a RawField) -> Self {
         Self { view: &field.view, shape: &field.grid.shape, field: Some(field) }
     }
+
+    /// The interior and the halo, by the axes of a kernel.
+    fn all(&self, lacks: [bool; RANK]) -> Bounds {
+        let own = self.field.map_or(Bounds::of_shape(*self.shape), RawField::with_halo);
+        Bounds { start: spread_out(own.start, lacks, 0), end: spread_out(own.end, lacks, 1) }
+    }
 }
 
 #[inline]
-fn newest<'a>(source: &'a Source<'_>) -> Buffer<'a> {
+pub(super) fn newest<'a>(source: &'a Source<'_>) -> Cells<'a> {
     match source {
-        Source::Array(view, shape) => Buffer { view, shape, field: None },
-        Source::Field(field) => Buffer::of(field),
-        Source::Levels(levels) => Buffer::of(&levels.known()[0]),
-        Source::LevelsMut(levels) => Buffer::of(&levels.known()[0]),
+        Source::Array(view, shape) => Cells { view, shape, field: None },
+        Source::Field(field) => Cells::of(field),
+        Source::Levels(levels) => Cells::of(&levels.known()[0]),
+        Source::LevelsMut(levels) => Cells::of(&levels.known()[0]),
     }
 }
 

@@ -38,6 +38,8 @@ pub(crate) struct Work {
     pub reach: [usize; RANK],
     pub dependence: [usize; RANK],
     pub periodic: [bool; RANK],
+    /// Whether tiles read what their neighbours write, so that those must take turns.
+    pub in_place: bool,
     /// Bytes and cycles for each point.
     pub bytes: usize,
     pub cycles: f64,
@@ -94,7 +96,8 @@ impl Planner<'_> {
     /// Along the last axis sides lean by whole cache lines, so that vectors stay aligned.
     fn slope(&self, axis: usize, depth: usize) -> usize {
         let unit = if axis == LAST { self.work.grain[LAST] } else { 1 };
-        if depth == 1 { 0 } else { self.work.dependence[axis].next_multiple_of(unit) }
+        let leans = depth > 1 || self.work.in_place;
+        if leans { self.work.dependence[axis].next_multiple_of(unit) } else { 0 }
     }
 
     /// The lengths to try for the rows of outer blocks.
@@ -184,11 +187,12 @@ impl Planner<'_> {
         let mut wanted = self.threads * spare;
         for axis in 0..RANK {
             let (slope, grain) = (tiling.slope[axis], work.grain[axis]);
-            let narrowest = (slope * (tiling.depth - 1)).max(1).next_multiple_of(grain);
+            let narrowest = (slope * (tiling.depth - 1).max(1)).max(1).next_multiple_of(grain);
             let phases = if slope > 0 { 2 } else { 1 };
             let room = self.len(axis) / narrowest / phases;
             let shares = wanted.min(room).max(1);
-            wanted = wanted.div_ceil(shares);
+            // Pieces that meet at a corner would not take turns.
+            wanted = if work.in_place && shares > 1 { 1 } else { wanted.div_ceil(shares) };
             if shares == 1 && tiling.blocks.iter().all(|block| block[axis] == UNCUT) {
                 tiling.slope[axis] = 0;
                 continue;

@@ -157,7 +157,7 @@ impl Tiling {
     }
 }
 
-fn for_each_block(
+pub(crate) fn for_each_block(
     bounds: &Bounds,
     size: [usize; RANK],
     order: [usize; RANK],

@@ -22,6 +22,20 @@ impl<I: Isa, const LANE: usize> Lanes for Vector<I, LANE> {
     }
 }
 
+/// Evaluates `$body` with `$lanes` as the [`Vector`] of `$isa` for lanes of `$size` bytes, a constant.
+macro_rules! with_lanes {
+    ($isa:expr, $size:expr, $lanes:ident => $body:expr) => {
+        $crate::simd::with_lanes!(@ $isa, $size, $lanes, $body; 1 2 4 8)
+    };
+    (@ $isa:expr, $size:expr, $lanes:ident, $body:expr; $($bytes:literal)*) => {
+        match $size {
+            $($bytes => { let $lanes = $crate::simd::Vector::<_, $bytes>($isa); $body })*
+            _ => unreachable!(),
+        }
+    };
+}
+pub(crate) use with_lanes;
+
 /// Evaluates `$body` with `$T` naming the signed integer of `$size` bytes, a constant.
 macro_rules! with_signed {
     ($size:expr, $T:ident => $body:expr) => {

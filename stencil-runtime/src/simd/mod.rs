@@ -29,5 +29,5 @@ pub use level::InstructionSet;
 pub use methods::Methods;
 
 pub(crate) use isa::low_bits;
-pub(crate) use lanes::Vector;
+pub(crate) use lanes::{Vector, with_lanes};
 pub(crate) use level::{Available, Vectorised};

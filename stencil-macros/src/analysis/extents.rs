@@ -1,0 +1,181 @@
+//! The one backward walk: where each stage is computed, and so what is read of each buffer.
+//!
+//! It takes every axis to be long, and every region that depends on a uniform to be anywhere. The
+//! runtime knows better, and checks each call for what that one really reads.
+
+use std::array;
+use std::collections::BTreeSet;
+
+use super::need::{Extent, Needs, extent_of};
+use super::region::{Region, Regions};
+use crate::ir::{HERE, Kernel, NO_AXES, Offset, RANK, sum, without};
+
+/// The length of every axis.
+pub const LONG: i128 = 1 << 40;
+
+/// Along each axis, the first index and the one after the last.
+type Bounds = [[i128; 2]; RANK];
+
+const GRID: Bounds = [[0, LONG]; RANK];
+
+/// What is needed of a buffer, or of a stage.
+#[derive(Clone, Default)]
+pub struct Demand {
+    cells: Option<Bounds>,
+    /// The offsets from a covered point.
+    pub points: BTreeSet<Offset>,
+    /// The same for any lengths and uniforms.
+    pub reach: Option<Extent>,
+}
+
+fn hull<T: Copy + Ord>(
+    a: Option<[[T; 2]; RANK]>,
+    b: Option<[[T; 2]; RANK]>,
+) -> Option<[[T; 2]; RANK]> {
+    let both = |(a, b): ([[T; 2]; RANK], [[T; 2]; RANK])| {
+        array::from_fn(|axis| [a[axis][0].min(b[axis][0]), a[axis][1].max(b[axis][1])])
+    };
+    a.zip(b).map(both).or(a).or(b)
+}
+
+impl Demand {
+    fn covered() -> Self {
+        Self { cells: Some(GRID), points: [HERE].into(), reach: Some([[0; 2]; RANK]) }
+    }
+
+    pub fn include(&mut self, other: &Self) {
+        (self.cells, self.reach) = (hull(self.cells, other.cells), hull(self.reach, other.reach));
+        self.points.extend(&other.points);
+    }
+
+    pub fn halo(&self, axis: usize) -> [usize; 2] {
+        let [start, end] = self.cells.unwrap_or(GRID)[axis];
+        [-start, end - LONG].map(|overhang| overhang.max(0) as usize)
+    }
+
+    /// How far from a covered point it may be needed.
+    pub fn radius(&self) -> [usize; RANK] {
+        self.reach
+            .unwrap_or_default()
+            .map(|sides| sides[0].unsigned_abs().max(sides[1].unsigned_abs()))
+    }
+
+    /// What a stage that is needed like this reads at `points`, wherever it runs.
+    pub fn reach_of(&self, points: &BTreeSet<Offset>) -> Option<Extent> {
+        let extent = extent_of(points);
+        self.reach.map(|own| {
+            array::from_fn(|axis| [0, 1].map(|side| own[axis][side] + extent[axis][side]))
+        })
+    }
+}
+
+pub struct Extents {
+    pub stages: Vec<Demand>,
+    pub buffers: Vec<Demand>,
+}
+
+impl Extents {
+    pub fn new(kernel: &Kernel, needs: &[Needs], regions: &Regions) -> Self {
+        let stages = vec![Demand::default(); kernel.stages.len()];
+        let mut extents = Self { stages, buffers: vec![Demand::default(); kernel.buffers.len()] };
+        let mut end = kernel.stages.len();
+        while end > 0 {
+            let unit = kernel.unit(end - 1);
+            let stages = &kernel.stages[unit.clone()];
+            // In a sweep, a stage also serves those before it.
+            for _ in 0..unit.len().min(2) {
+                let mut wanted = Demand::default();
+                for stage in stages {
+                    let temporaries =
+                        stage.stores.keys().filter(|&&buffer| kernel.is_temporary(buffer));
+                    temporaries.for_each(|buffer| wanted.include(&extents.buffers[buffer.0]));
+                    kernel.is_anchored(stage).then(|| wanted.include(&Demand::covered()));
+                }
+                for index in unit.clone() {
+                    let stage = &kernel.stages[index];
+                    let own =
+                        if kernel.is_anchored(stage) { Demand::covered() } else { wanted.clone() };
+                    extents.stages[index] = clipped(kernel, own, &stage.sweeps);
+                    extents.add_reads(kernel, index, &needs[index], regions);
+                }
+            }
+            end = unit.start;
+        }
+        extents
+    }
+
+    fn add_reads(&mut self, kernel: &Kernel, index: usize, needs: &Needs, regions: &Regions) {
+        let own = &self.stages[index];
+        for (&(buffer, region, anywhere), points) in &needs.reads {
+            let (extent, lacks) = (extent_of(points), kernel.buffer(buffer).lacks);
+            let readers = own.cells.and_then(|cells| within(kernel, regions, region, cells));
+            let cells = readers.map(|readers| {
+                array::from_fn(|axis| match anywhere[axis] || lacks[axis] {
+                    true => [0, LONG],
+                    false => [0, 1].map(|side| readers[axis][side] + extent[axis][side] as i128),
+                })
+            });
+            // What a sweep reads of its own variables, it has mostly computed itself.
+            let is_own = kernel.stages[kernel.unit(index)]
+                .iter()
+                .any(|stage| stage.stores.contains_key(&buffer));
+            let ignored = if is_own && kernel.is_temporary(buffer) {
+                kernel.axes_of_unit(index)
+            } else {
+                NO_AXES
+            };
+            let pairs = own
+                .points
+                .iter()
+                .filter(|_| cells.is_some())
+                .flat_map(|a| points.iter().map(move |b| (a, b)));
+            let offsets = pairs
+                .map(|(a, b)| without(without(sum(*a, without(*b, ignored)), lacks), anywhere));
+            self.buffers[buffer.0].include(&Demand {
+                cells,
+                points: offsets.collect(),
+                reach: own.reach_of(points),
+            });
+        }
+    }
+}
+
+/// A sweep runs on its own levels, however far its results are read.
+fn clipped(kernel: &Kernel, mut demand: Demand, sweeps: &[usize]) -> Demand {
+    for sweep in sweeps.iter().map(|&sweep| &kernel.sweeps[sweep]) {
+        let level = |side: usize| {
+            sweep.range[side].at_length(LONG).map_or(GRID[0][side], |own| own.clamp(0, LONG))
+        };
+        demand.cells = demand.cells.and_then(|cells| with(cells, sweep.axis, [level(0), level(1)]));
+        demand.reach.iter_mut().for_each(|reach| reach[sweep.axis] = [0; 2]);
+    }
+    let swept = kernel.swept_axes(sweeps);
+    demand.points = demand.points.iter().map(|&point| without(point, swept)).collect();
+    demand
+}
+
+fn with(mut bounds: Bounds, axis: usize, range: [i128; 2]) -> Option<Bounds> {
+    bounds[axis] = range;
+    (range[0] < range[1]).then_some(bounds)
+}
+
+/// The least box around the points of `bounds` that are in `region`.
+fn within(kernel: &Kernel, regions: &Regions, region: Region, bounds: Bounds) -> Option<Bounds> {
+    // Forks come after their parts, so going backwards each has all that reaches it.
+    let mut reaching = vec![None; region.0.max(1) + 1];
+    reaching[region.0] = Some(bounds);
+    for own in (2..=region.0).rev() {
+        let (Some(bounds), Some(fork)) = (reaching[own], regions.fork(Region(own))) else {
+            continue;
+        };
+        let test = &kernel.tests[fork.test];
+        let [start, end] = bounds[test.axis];
+        let edge = test.edge.at_length(LONG).map(|edge| edge - test.offset as i128);
+        let ranges =
+            edge.map_or([[start, end]; 2], |edge| [[start.max(edge), end], [start, end.min(edge)]]);
+        for (part, range) in fork.regions.into_iter().zip(ranges) {
+            reaching[part.0] = hull(reaching[part.0], with(bounds, test.axis, range));
+        }
+    }
+    reaching[Region::EVERYWHERE.0]
+}

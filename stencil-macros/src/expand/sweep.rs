@@ -1,0 +1,406 @@
+//! `for` over an axis.
+//!
+//! Everything that a sweep changes is in a buffer: fields in their own, and outer variables in
+//! temporaries. That of a carried variable lacks the swept axis, so each level finds the last one's
+//! value there.
+
+use std::collections::BTreeMap;
+
+use quote::quote;
+use syn::{Expr, RangeLimits};
+
+use super::constant::Known;
+use super::jump::Kind;
+use super::scope::State;
+use super::storage::Values;
+use super::uniformity::Assigned;
+use super::{Expander, Outcome, Stop, Value, Want, hoist};
+use crate::ir::{
+    Axes, BufferId, Edge, HERE, Home, Level, NodeId, Offset, Op, RANK, Stage, Sweep, Version, axes,
+};
+use crate::syntax::{bare, error_at};
+
+#[derive(Default)]
+pub(super) struct Sweeping {
+    /// The sweeps around this place, outermost first.
+    pub open: Vec<usize>,
+    /// The number of branches around the innermost.
+    pub branches: usize,
+    /// For the temporaries of sweeps that have ended, the axes along which they vary.
+    pub variation: BTreeMap<BufferId, Axes>,
+    /// Errors, if it turns out that the outermost sweep writes these buffers.
+    doubts: Vec<(BufferId, syn::Error)>,
+    /// Next levels that were first used in a sweep.
+    next_levels: Vec<(BufferId, usize)>,
+}
+
+impl Sweeping {
+    pub fn read_through_let(&mut self, buffer: BufferId, place: &Expr) {
+        if !self.open.is_empty() {
+            let problem = "this depends on what the sweep changes, so it has no value at other \
+                           points; read the field or the variable itself at the offset, or declare \
+                           this before the sweep and assign it level by level";
+            self.doubts.push((buffer, error_at(place, problem)));
+        }
+    }
+}
+
+impl Expander<'_> {
+    pub(super) fn swept_axes(&self) -> Axes {
+        self.kernel.swept_axes(&self.sweeping.open)
+    }
+
+    pub(super) fn sweep(&mut self, each: &syn::ExprForLoop, axis: usize) -> Outcome<()> {
+        let sweep = self.header(each, axis)?;
+        let assigned = self.assigned_in(&Expr::ForLoop(each.clone()));
+        let mut apart = self.buffers_of(&assigned);
+        let variables = self.store_variables(&assigned, each);
+        let temporaries: Vec<BufferId> =
+            variables.iter().flat_map(|(_, places)| self.buffers_in(places)).collect();
+        apart.extend(&temporaries);
+        let stores = self.pending();
+        self.close_moment(stores, &apart);
+
+        let (values, since) = (self.storage.values.clone(), self.storage.since.clone());
+        let (id, first_moment) = (self.kernel.sweeps.len(), self.moment());
+        let writes = self.storage.assigned.len();
+        let branches = std::mem::replace(&mut self.sweeping.branches, self.branches.len());
+        self.sweeping.open.push(id);
+        self.kernel.sweeps.push(sweep);
+        let signature = self.signature;
+        for (argument, _) in signature.fields().enumerate().filter(|(_, (_, field))| field.writable)
+        {
+            self.level_buffers(Level { argument, time: 0 })
+                .into_iter()
+                .for_each(|own| self.refresh(own));
+        }
+        for &buffer in values.keys() {
+            if !matches!(self.kernel.buffer(buffer).home, Home::Reduced(_)) {
+                self.refresh(buffer);
+            }
+        }
+        // Being `Fn`, the body's uniform code cannot change anything from level to level.
+        let (body, code) = self.apart(quote!(), |this| {
+            this.in_loop(Kind::Sweep, |this| this.block(&each.body, Want::Effect))
+        });
+        let hoist = hoist();
+        self.code.extend(quote!(#hoist.branch(|| #code);));
+        let stores = self.pending();
+        self.close_moment(stores, &[]);
+        self.sweeping.open.pop();
+        self.sweeping.branches = branches;
+
+        (self.storage.values, self.storage.since) = (values, since);
+        let written = self.storage.assigned[writes..].to_vec();
+        let started =
+            self.sweeping.next_levels.iter().filter(|(_, moment)| *moment >= first_moment);
+        let started: Vec<BufferId> = started.map(|&(buffer, _)| buffer).collect();
+        for &buffer in written.iter().chain(&started).chain(&temporaries) {
+            self.refresh(buffer);
+        }
+        self.release_variables(variables, &temporaries, id)?;
+        if self.sweeping.open.is_empty() {
+            let doubts = std::mem::take(&mut self.sweeping.doubts).into_iter();
+            doubts
+                .filter(|(buffer, _)| written.contains(buffer))
+                .for_each(|(_, error)| self.errors.push(error));
+        }
+        body.map(drop)
+    }
+
+    /// Makes a buffer mean what is in its memory from this moment on.
+    fn refresh(&mut self, buffer: BufferId) {
+        self.storage.since.insert(buffer, self.moment());
+        let value = self.kernel.load(self.latest(buffer), HERE);
+        self.storage.values.insert(buffer, value);
+    }
+
+    /// A next time level that is first used in a sweep must start as the newest before it.
+    pub(super) fn touch(&mut self, buffer: BufferId) {
+        let is_next =
+            matches!(self.kernel.buffer(buffer).home, Home::Field(Level { time: 1, .. }, _));
+        let Some(&outermost) = self.sweeping.open.first() else { return };
+        if !is_next || self.storage.values.contains_key(&buffer) {
+            return;
+        }
+        let moment = self.kernel.moments.iter().rposition(Vec::is_empty).unwrap_or(0);
+        if self.sweeping.next_levels.iter().all(|&known| known != (buffer, moment + 1)) {
+            let stores = Values::from([(buffer, self.initial(buffer))]);
+            let mut inside = self.kernel.stages.iter();
+            let place = inside.position(|stage| stage.sweeps.first() == Some(&outermost));
+            let stage = Stage { moment, stores, ..Stage::default() };
+            self.kernel.stages.insert(place.unwrap_or(self.kernel.stages.len()), stage);
+            self.sweeping.next_levels.push((buffer, moment + 1));
+        }
+        self.refresh(buffer);
+        let value = self.storage.values[&buffer];
+        for branch in &mut self.branches[self.sweeping.branches..] {
+            branch.values.insert(buffer, value);
+        }
+    }
+
+    /// Starting a next level would advance a field that the kernel does not write.
+    pub(super) fn check_next_levels(&mut self) {
+        let level = |buffer: &BufferId| match self.kernel.buffer(*buffer).home {
+            Home::Field(level, _) => Some(level),
+            _ => None,
+        };
+        for started in self.sweeping.next_levels.iter().filter_map(|(buffer, _)| level(buffer)) {
+            if self.errors.is_empty()
+                && !self.storage.assigned.iter().any(|own| level(own) == Some(started))
+            {
+                let name = &self.signature.field(started.argument).0.name;
+                let message =
+                    format!("a sweep reads `{name}[t + 1]`, which is never written; read `{name}`");
+                self.errors.push(error_at(name, message));
+            }
+        }
+    }
+
+    fn header(&mut self, each: &syn::ExprForLoop, axis: usize) -> Outcome<Sweep> {
+        let name = self.axis_name(axis).clone();
+        let (range, backward) = match bare(&each.expr) {
+            Expr::MethodCall(call) if call.method == "rev" && call.args.is_empty() => {
+                (bare(&call.receiver), true)
+            }
+            other => (other, false),
+        };
+        let is_constant = |bound: &Option<Box<Expr>>| {
+            bound.as_ref().is_some_and(|bound| {
+                self.known(bound).integer().is_some() || self.unmarked_constant(bound).is_some()
+            })
+        };
+        let problem = match range {
+            _ if self.swept_axes()[axis] => {
+                format!("this is already inside a sweep along `{name}`; put one after the other")
+            }
+            _ if self.point_depth() > 0 => "a sweep cannot be under a per-point condition or in a \
+                                           run-time loop; put that inside the sweep"
+                .into(),
+            Expr::Range(range) if is_constant(&range.start) && is_constant(&range.end) => format!(
+                "`{name}` is an axis, so this would be a sweep over fixed levels; for a loop at each \
+                 point give the variable another name, and for a sweep leave a bound open or use \
+                 `len({name})`"
+            ),
+            Expr::Range(range) => {
+                let start = range.start.as_ref().map(|start| self.edge(start)).transpose();
+                let mut end = range.end.as_ref().map(|end| self.edge(end)).transpose()?;
+                if let (Some(end), RangeLimits::Closed(_)) = (&mut end, range.limits) {
+                    end.constant += 1;
+                }
+                let range = [start?.unwrap_or_default(), end.unwrap_or(Edge::length(axis, 0))];
+                let when = self.branches.last().and_then(|branch| {
+                    match self.kernel.graph[branch.condition].op {
+                        Op::Uniform(slot) => Some(slot),
+                        _ => None,
+                    }
+                });
+                let (keyword, variable) = (each.for_token, &each.pat);
+                return Ok(Sweep {
+                    axis,
+                    backward,
+                    range,
+                    when,
+                    place: quote!(#keyword #variable),
+                });
+            }
+            _ => format!(
+                "`{name}` is an axis, and a sweep takes a range such as `1..` or `(..len({name}) - \
+                 1).rev()`; for a loop at each point, give the variable another name"
+            ),
+        };
+        self.fail(error_at(&each.expr, problem))
+    }
+
+    fn edge(&mut self, bound: &Expr) -> Outcome<Edge> {
+        let Value::Uniform(tokens, known) = self.value(bound)? else {
+            return self.fail(error_at(
+                bound,
+                "the bounds of a sweep are the same for all columns; sweep further, and test the \
+                 level with `if`",
+            ));
+        };
+        let (slot, hoist) = (self.new_slot(), hoist());
+        self.code.extend(quote!(#hoist.bound(#slot, #tokens);));
+        Ok(match known {
+            Known::Integer(level) if let Ok(level) = i32::try_from(level) => {
+                Edge::constant(level.into())
+            }
+            Known::Length(axis, more) => Edge::length(axis, more.into()),
+            _ => Edge::slot(slot),
+        })
+    }
+
+    /// Moves the outer variables that a sweep assigns to temporaries.
+    fn store_variables(
+        &mut self,
+        assigned: &Assigned,
+        each: &syn::ExprForLoop,
+    ) -> Vec<(usize, Value)> {
+        let (mut stored, outer) = (Vec::new(), self.swept_axes());
+        for index in assigned.variables() {
+            match self.store_variable(index, assigned, outer, each) {
+                Ok(places) => stored.extend(places.map(|places| (index, places))),
+                // The body may have mistakes of its own.
+                Err(_) => self.variables[index].state = State::Failed,
+            }
+        }
+        stored
+    }
+
+    fn store_variable(
+        &mut self,
+        index: usize,
+        assigned: &Assigned,
+        outer: Axes,
+        each: &syn::ExprForLoop,
+    ) -> Outcome<Option<Value>> {
+        let Some(first) = self.first_value(index, &each.pat)? else { return Ok(None) };
+        let name = self.variables[index].name.clone();
+        let forms = || assigned.forms.iter().filter(|form| form.variable == index);
+        let carried = axes(|axis| forms().any(|form| form.swept[axis] && !form.named[axis]));
+        for axis in (0..RANK).filter(|&axis| carried[axis] && !outer[axis]) {
+            let along = self.axis_name(axis).clone();
+            let Some(bare) = forms().find(|form| form.swept[axis] && !form.named[axis]) else {
+                continue;
+            };
+            let problem = if forms().any(|form| form.swept[axis] && form.named[axis]) {
+                format!(
+                    "this sweep assigns both `{name}[{along}]`, a value for each level, and `{name}`, \
+                     which is carried from level to level; use two variables"
+                )
+            } else if self.variation(super::looping::leaves(&first))[axis] {
+                format!(
+                    "`{name}` is carried along `{along}`, so its first value cannot vary along \
+                     `{along}`; for a value at each level, assign `{name}[{along}]`"
+                )
+            } else {
+                continue;
+            };
+            return self.fail(error_at(&bare.place, problem));
+        }
+        let (lacks, text) =
+            (axes(|axis| carried[axis] || outer[axis]), self.kernel.text(name.to_string()));
+        let places = self.map_nodes(first, &|this, first| {
+            let home = Home::Temporary { name: text, copy_of: None };
+            let buffer = this.kernel.add_buffer(home, lacks, this.type_of(first));
+            this.storage.values.insert(buffer, first);
+            // It means nothing in the branches that are not taken.
+            this.branches.iter_mut().for_each(|branch| _ = branch.values.insert(buffer, first));
+            Ok(this.kernel.load(Version { buffer, moment: 0 }, HERE))
+        })?;
+        self.variables[index].state = State::Swept(places.clone());
+        Ok(Some(places))
+    }
+
+    /// Makes plain variables again of those in `temporaries`, which `sweep` wrote.
+    fn release_variables(
+        &mut self,
+        variables: Vec<(usize, Value)>,
+        temporaries: &[BufferId],
+        sweep: usize,
+    ) -> Outcome<()> {
+        for (index, places) in variables {
+            let value = self.map_nodes(places, &|this, place| {
+                let buffer = this.buffer_at(place)?;
+                Ok(if this.sweeping.open.is_empty() {
+                    this.current(buffer)
+                } else {
+                    this.read(buffer)
+                })
+            })?;
+            self.variables[index].state = State::Point(value);
+        }
+        // Together they vary with their levels, and with what else went into them.
+        let inside = &self.kernel.stages[self.kernel.stages_in(sweep)];
+        let swept = self
+            .kernel
+            .swept_axes(&inside.iter().flat_map(|stage| stage.sweeps.clone()).collect::<Vec<_>>());
+        self.sweeping.variation.extend(temporaries.iter().map(|&buffer| (buffer, [false; RANK])));
+        let stores = self.kernel.stages.iter().flat_map(|stage| &stage.stores);
+        let varies = self.variation(
+            stores.filter(|(own, _)| temporaries.contains(own)).map(|(_, &value)| value),
+        );
+        for buffer in temporaries {
+            let lacks = self.kernel.buffer(*buffer).lacks;
+            self.sweeping.variation.insert(*buffer, axes(|a| (varies[a] || swept[a]) && !lacks[a]));
+            self.storage.values.remove(buffer);
+            self.branches.iter_mut().for_each(|branch| _ = branch.values.remove(buffer));
+        }
+        Ok(())
+    }
+
+    /// The buffer behind one node of a [`State::Swept`].
+    pub(super) fn buffer_at(&self, place: NodeId) -> Outcome<BufferId> {
+        self.kernel.graph[place].op.access().map(|(version, ..)| version.buffer).ok_or(Stop::Failed)
+    }
+
+    fn buffers_in(&self, places: &Value) -> Vec<BufferId> {
+        super::looping::leaves(places)
+            .into_iter()
+            .filter_map(|place| self.buffer_at(place).ok())
+            .collect()
+    }
+
+    /// The buffers that a loop may write, which are not new to it.
+    pub(super) fn buffers_of(&mut self, assigned: &Assigned) -> Vec<BufferId> {
+        let mut buffers = Vec::new();
+        for form in &assigned.forms {
+            match self.variables[form.variable].state.clone() {
+                State::Swept(places) => buffers.extend(self.buffers_in(&places)),
+                State::Field(argument) => {
+                    let field = self.signature.field(argument).1;
+                    if field.writable && (field.has_time || !form.is_next) {
+                        buffers.extend(
+                            self.level_buffers(Level { argument, time: form.is_next.into() }),
+                        );
+                    }
+                }
+                _ => {}
+            }
+        }
+        buffers.sort();
+        buffers.dedup();
+        buffers
+    }
+
+    pub(super) fn read_in_sweep(
+        &mut self,
+        buffer: BufferId,
+        offset: Offset,
+        place: &Expr,
+    ) -> Outcome<NodeId> {
+        let (swept, lacks) = (self.swept_axes(), self.kernel.buffer(buffer).lacks);
+        let mut moved = (0..RANK).filter(|&axis| offset[axis] != 0);
+        if let Some(axis) =
+            moved.clone().find(|&axis| lacks[axis] && self.kernel.is_temporary(buffer))
+        {
+            let message = format!(
+                "this is carried along `{0}`, and has only its latest value; for one at each level, \
+                 declare it before the sweep along `{0}` and assign it with the index `[{0}]`",
+                self.axis_name(axis)
+            );
+            return self.fail(error_at(place, message));
+        }
+        if let Some(axis) = moved.find(|&axis| !swept[axis] && !lacks[axis]) {
+            let message = format!(
+                "a sweep changes this, so inside it this can be read at an offset only along swept \
+                 axes; sweep `{}` too, or read it after the sweep",
+                self.axis_name(axis)
+            );
+            self.sweeping.doubts.push((buffer, error_at(place, message)));
+        }
+        if crate::ir::without(offset, lacks) == HERE {
+            return Ok(self.read(buffer));
+        }
+        let load = self.kernel.load(self.latest(buffer), offset);
+        Ok(self.add(Op::Mark(crate::ir::Mark::Neighbour(buffer)), &[load], self.type_of(load)))
+    }
+
+    pub(super) fn look_up_in_sweep(&mut self, buffer: BufferId, place: &Expr) -> Version {
+        let problem = "a sweep cannot look up, at a run-time index, a field that it writes; use a \
+                       constant offset, or carry the value in a variable";
+        self.sweeping.doubts.push((buffer, error_at(place, problem)));
+        self.latest(buffer)
+    }
+}

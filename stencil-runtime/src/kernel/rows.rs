@@ -1,0 +1,181 @@
+//! The loops around a body whose points do not depend on each other.
+
+use std::marker::PhantomData;
+
+use super::code::Body;
+use super::cursor::{At, FULL, Frame, PARTIAL, STREAMING};
+use super::tile::Tile;
+use crate::bounds::{Bounds, LAST, RANK};
+use crate::simd::{Isa, Lanes, Vectorised, with_lanes};
+
+/// Gives the whole blocks of a dense tile in the interior to the tuned loop, and all else to the
+/// general one.
+///
+/// # Safety
+/// Invariants 4 to 7.
+pub(super) unsafe fn run<B: Body<P, U, O, 0>, const P: usize, const U: usize, const O: usize>(
+    tile: &Tile<'_>,
+) {
+    let general =
+        |bounds: Bounds| tile.isa.run(Loops::<B, P, U, O, false>(tile, &bounds, PhantomData));
+    let all = tile.bounds;
+    let [known, interior] = B::INTERIOR;
+    if !(tile.walk.dense && tile.isa.is_tuned() && tile.outcomes & known == interior) {
+        return general(all);
+    }
+    let whole = |axis: usize| all.end[axis] - (all.len(axis) % B::BLOCK[axis - 1]) as isize;
+    let (planes, rows) = (whole(1), whole(2));
+    let blocks = all.with(1, all.start[1]..planes).with(2, all.start[2]..rows);
+    tile.isa.run(Loops::<B, P, U, O, true>(tile, &blocks, PhantomData));
+    if rows < all.end[2] {
+        general(blocks.with(2, rows..all.end[2]));
+    }
+    if planes < all.end[1] {
+        general(all.with(1, planes..all.end[1]));
+    }
+}
+
+/// Made only by [`run`], whose caller vouches for the tile.
+struct Loops<'a, B, const P: usize, const U: usize, const O: usize, const DENSE: bool>(
+    &'a Tile<'a>,
+    &'a Bounds,
+    PhantomData<B>,
+);
+
+impl<B: Body<P, U, O, 0>, const P: usize, const U: usize, const O: usize, const DENSE: bool>
+    Vectorised for Loops<'_, B, P, U, O, DENSE>
+{
+    #[inline(always)]
+    fn run<I: Isa>(self, isa: I) {
+        if const { DENSE && !I::TUNED } {
+            unreachable!();
+        }
+        with_lanes!(isa, B::LANE, lanes => self.rows(lanes));
+    }
+}
+
+impl<B: Body<P, U, O, 0>, const P: usize, const U: usize, const O: usize, const DENSE: bool>
+    Loops<'_, B, P, U, O, DENSE>
+{
+    const BLOCK: [usize; 2] = if DENSE { B::BLOCK } else { [1, 1] };
+    const ROWS: usize = Self::BLOCK[0] * Self::BLOCK[1];
+
+    #[inline(always)]
+    fn rows<L: Lanes>(self, lanes: L) {
+        let Self(tile, &Bounds { start, end }, _) = self;
+        let frame = &Frame::<P, U>::new(tile, B::BUFFERS, B::LACKS, B::DEFERRED);
+        let streaming = tile.streaming;
+        // A short row would lose more by an extra vector than it gains by alignment.
+        let aligns = end[LAST] - start[LAST] > 4 * L::COUNT as isize;
+        for w in start[0]..end[0] {
+            let mut z = start[1];
+            while z < end[1] {
+                let mut y = start[2];
+                while y < end[2] {
+                    Self::row(lanes, frame, [w, z, y, start[LAST]], end[LAST], aligns, streaming);
+                    y += Self::BLOCK[1] as isize;
+                }
+                z += Self::BLOCK[0] as isize;
+            }
+        }
+        if streaming {
+            lanes.isa().fence();
+        }
+    }
+
+    /// A partial vector up to an aligned store, whole vectors, and a partial one for the rest.
+    #[inline(always)]
+    fn row<L: Lanes>(
+        lanes: L,
+        frame: &Frame<'_, P, U>,
+        mut counts: [isize; RANK],
+        end: isize,
+        aligns: bool,
+        streaming: bool,
+    ) {
+        let (row, whole) = (&frame.row(counts, DENSE), L::COUNT as isize);
+        let mut partial = 0;
+        if aligns && let Some(port) = B::ALIGNED {
+            let first = Self::along(frame, row, counts[LAST])[port];
+            partial = first.addr().wrapping_neg() / B::SIZES[port] % L::COUNT;
+        }
+        loop {
+            if partial == 0 {
+                while counts[LAST] <= end - whole {
+                    let pointers = &Self::along(frame, row, counts[LAST]);
+                    Self::block::<L, FULL>(
+                        At { lanes, frame, counts, pointers, shift: [0; RANK], active: L::COUNT },
+                        streaming,
+                    );
+                    counts[LAST] += whole;
+                }
+                partial = (end - counts[LAST]) as usize;
+                if partial == 0 {
+                    return;
+                }
+            }
+            let pointers = &Self::along(frame, row, counts[LAST]);
+            Self::block::<L, PARTIAL>(
+                At { lanes, frame, counts, pointers, shift: [0; RANK], active: partial },
+                false,
+            );
+            counts[LAST] += partial as isize;
+            partial = 0;
+        }
+    }
+
+    /// Each port's address `x` points along a row.
+    #[inline(always)]
+    fn along(frame: &Frame<'_, P, U>, row: &[*mut u8; P], x: isize) -> [*mut u8; P] {
+        let mut pointers = *row;
+        for (port, pointer) in pointers.iter_mut().enumerate() {
+            let advance = if frame.is_level(port, DENSE) { 0 } else { B::SIZES[port] as isize };
+            *pointer = opaque(pointer.wrapping_offset(x * advance));
+        }
+        pointers
+    }
+
+    #[inline(always)]
+    fn block<L: Lanes, const MODE: u8>(at: At<'_, L, P, U, DENSE, MODE>, streaming: bool) {
+        // Written out, because the optimiser does not unroll loops of this size.
+        macro_rules! rows {
+            ($($row:literal $values:ident),*) => {
+                $(let $values = if const { $row < Self::ROWS } {
+                    Some(B::compute(Self::shifted(at, $row), &mut []))
+                } else {
+                    None
+                };)*
+                if const { MODE == FULL } && streaming {
+                    $(if let Some(values) = $values {
+                        B::store(Self::shifted(at, $row).in_mode::<STREAMING>(), values)
+                    })*
+                } else {
+                    $(if let Some(values) = $values { B::store(Self::shifted(at, $row), values) })*
+                }
+            };
+        }
+        rows!(0 first, 1 second, 2 third, 3 fourth);
+    }
+
+    #[inline(always)]
+    fn shifted<L: Lanes, const MODE: u8>(
+        at: At<'_, L, P, U, DENSE, MODE>,
+        row: usize,
+    ) -> At<'_, L, P, U, DENSE, MODE> {
+        let [plane, row] = [row / Self::BLOCK[1], row % Self::BLOCK[1]];
+        At { shift: [0, plane as isize, row as isize, 0], ..at }
+    }
+}
+
+/// `pointer`, hidden from the optimiser. It would otherwise give each neighbouring row a pointer of
+/// its own in each loop, and spend more on updating those than on a short row's arithmetic.
+#[inline(always)]
+#[allow(unused_mut, clippy::pointers_in_nomem_asm_block)]
+fn opaque(mut pointer: *mut u8) -> *mut u8 {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) pointer, options(pure, nomem, nostack, preserves_flags));
+    }
+    pointer
+}

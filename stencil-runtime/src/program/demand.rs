@@ -1,0 +1,158 @@
+//! Where each stage must run, and what it then reads, worked out backwards from the covered points.
+
+use std::array;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::edges::FAR;
+use super::launch::Launch;
+use crate::bounds::{Bounds, RANK};
+use crate::kernel::schedule::{Home, Stage};
+
+#[derive(Default)]
+pub(crate) struct Demand {
+    /// The box of each stage.
+    pub stages: SmallVec<[Bounds; 4]>,
+    /// The box of each buffer that the stages read.
+    pub reads: SmallVec<[Bounds; 6]>,
+}
+
+impl Demand {
+    /// Works out what the whole call needs.
+    pub fn of_call(&mut self, launch: &Launch<'_>) {
+        self.work_out(launch, 0..launch.schedule.stages.len(), &launch.coverage.hull(), None);
+    }
+
+    /// Works out what some stages need for the covered points in `tile`.
+    pub fn of_tile(&mut self, launch: &Launch<'_>, stages: Range<usize>, tile: &Bounds) {
+        // Of a shared temporary, a tile at the edge also computes what lies beyond that edge.
+        let all = launch.coverage.hull();
+        let share = Bounds {
+            start: array::from_fn(
+                |a| if tile.start[a] > all.start[a] { tile.start[a] } else { -FAR },
+            ),
+            end: array::from_fn(|a| if tile.end[a] < all.end[a] { tile.end[a] } else { FAR }),
+        };
+        self.work_out(launch, stages, &tile.intersection(&all), Some(&share));
+    }
+
+    fn work_out(
+        &mut self,
+        launch: &Launch<'_>,
+        mut stages: Range<usize>,
+        covered: &Bounds,
+        share: Option<&Bounds>,
+    ) {
+        let schedule = launch.schedule;
+        self.stages.resize(schedule.stages.len(), Bounds::EMPTY);
+        self.reads.clear();
+        self.reads.resize(schedule.buffers.len(), Bounds::EMPTY);
+        while !stages.is_empty() {
+            let unit = schedule.unit(stages.end - 1);
+            // In a sweep, a stage also serves those before it.
+            for _ in 0..unit.len().min(2) {
+                let mut wanted = Bounds::EMPTY;
+                for index in unit.clone() {
+                    wanted = wanted.hull(&self.wanted(launch, index, covered, share));
+                }
+                for index in unit.clone() {
+                    let stage = &schedule.stages[index];
+                    let mut bounds = if stage.anchored { *covered } else { wanted };
+                    for &sweep in stage.sweeps.iter().filter(|_| !wanted.is_empty()) {
+                        let (axis, levels) =
+                            (schedule.sweeps[sweep].axis, launch.edges.levels(sweep));
+                        let Range { start, end } = covered.range(axis);
+                        bounds = bounds.with(axis, levels.start.max(start)..levels.end.min(end));
+                    }
+                    self.stages[index] = launch.coverage.trim(bounds, stage.strided);
+                    self.add_reads(launch, stage, self.stages[index]);
+                }
+            }
+            stages.end = unit.start;
+        }
+    }
+
+    /// Where the results of a stage are wanted.
+    fn wanted(
+        &self,
+        launch: &Launch<'_>,
+        index: usize,
+        covered: &Bounds,
+        share: Option<&Bounds>,
+    ) -> Bounds {
+        let (stage, buffers) = (&launch.schedule.stages[index], launch.schedule.buffers);
+        let of_buffer = |&buffer: &usize| match (buffers[buffer].home, share) {
+            (Home::Temporary { shared: true, .. }, Some(share)) => {
+                launch.demand.stages[index].intersection(share)
+            }
+            (Home::Temporary { .. }, _) => self.reads[buffer],
+            _ => Bounds::EMPTY,
+        };
+        let own = if stage.anchored { *covered } else { Bounds::EMPTY };
+        stage.writes.iter().map(of_buffer).fold(own, |hull, part| hull.hull(&part))
+    }
+
+    fn add_reads(&mut self, launch: &Launch<'_>, stage: &Stage, bounds: Bounds) {
+        for read in stage.reads.iter().filter(|_| !bounds.is_empty()) {
+            let trimmed = |part| launch.coverage.trim(part, stage.strided);
+            let readers = match read.region {
+                1 => bounds,
+                region => launch.edges.hull(region, bounds, &trimmed),
+            };
+            if readers.is_empty() {
+                continue;
+            }
+            let mut cells = readers.widened(&read.extent);
+            for axis in (0..RANK).filter(|&axis| read.anywhere[axis]) {
+                cells = cells.with(axis, launch.cells(read.buffer).range(axis));
+            }
+            self.reads[read.buffer] = self.reads[read.buffer].hull(&cells);
+        }
+    }
+
+    /// The cells that a temporary needs memory for, if these stages are all that use it.
+    pub fn cells(&self, launch: &Launch<'_>, stages: Range<usize>, buffer: usize) -> Bounds {
+        let writers =
+            stages.filter(|&index| launch.schedule.stages[index].writes.contains(&buffer));
+        writers.fold(self.reads[buffer], |hull, index| hull.hull(&self.stages[index]))
+    }
+
+    /// The first stage and covered point whose result depends on `point` of the stage `first`.
+    /// A temporary is computed on a box, and a fault in a corner that no one reads is none.
+    pub fn first_user(
+        &self,
+        launch: &Launch<'_>,
+        first: usize,
+        point: [isize; RANK],
+    ) -> Option<(usize, [isize; RANK])> {
+        let schedule = launch.schedule;
+        let mut spoilt = vec![BTreeSet::<[isize; RANK]>::new(); schedule.buffers.len()];
+        for (index, stage) in schedule.stages.iter().enumerate().skip(first) {
+            let mut points = BTreeSet::from_iter((index == first).then_some(point));
+            for read in stage.reads {
+                let trimmed = |part| launch.coverage.trim(part, stage.strided);
+                for (cell, offset) in spoilt[read.buffer]
+                    .iter()
+                    .flat_map(|cell| read.points.iter().map(move |offset| (cell, offset)))
+                {
+                    let reader = Bounds::of_point(array::from_fn(|a| cell[a] - offset[a]));
+                    let reader = reader.intersection(&self.stages[index]);
+                    if !launch.edges.hull(read.region, reader, &trimmed).is_empty() {
+                        points.insert(reader.start);
+                    }
+                }
+            }
+            let is_final = stage.anchored
+                || !stage.sweeps.is_empty()
+                || schedule.buffers[stage.writes[0]].lacks != [false; RANK];
+            match points.first() {
+                Some(&point) if is_final => return Some((index, point)),
+                Some(_) => stage.writes.iter().for_each(|&buffer| spoilt[buffer].extend(&points)),
+                None => {}
+            }
+        }
+        None
+    }
+}

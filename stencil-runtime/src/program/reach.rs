@@ -1,0 +1,121 @@
+//! Checks that all that a call reads is there, and supplies what its `.boundary` promises.
+
+use super::demand::Demand;
+use super::edges::Values;
+use super::launch::{Launch, newest};
+use crate::bounds::{Bounds, RANK, gathered, spread_out};
+use crate::element::Number;
+use crate::error::{Error, Side};
+use crate::field::{Boundary, Images, RawField, RawGrid, Rules, unsuitable};
+use crate::kernel::schedule::Home;
+
+/// What lies beyond a plain array.
+pub(crate) enum Supply {
+    /// It is worked out a box at a time.
+    Images(Images),
+    /// The kernel works on a copy that has a halo.
+    Copy(Box<RawField>),
+}
+
+impl Launch<'_> {
+    /// Places the regions and sweeps, and establishes invariant 6 for them.
+    pub fn fit(&mut self, edges: Values) -> Result<(), Error> {
+        self.edges.values = edges;
+        self.supplied.clear();
+        let mut demand = Demand::default();
+        demand.of_call(self);
+        self.demand = demand;
+        if self.coverage.is_empty() {
+            return Ok(());
+        }
+        for (index, usage) in self.schedule.fields.iter().enumerate() {
+            if self.any_shape || usage.reach != [0; RANK] {
+                let missing = self.missing_halo(index)?;
+                if let Some(rules) = self.boundary.filter(|_| missing != [[0; 2]; RANK]) {
+                    let supply = self.supply(index, missing, rules)?;
+                    self.supplied.push((index, supply));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The halo that a plain array would need, if the call's boundary can stand in for it.
+    fn missing_halo(&self, index: usize) -> Result<[[usize; 2]; RANK], Error> {
+        let (field, lacks) = (&self.info.fields[index], self.schedule.fields[index].lacks);
+        let (kernel, argument) = (self.info.name, field.name);
+        let cells = newest(&self.sources[field.argument]);
+        let (shape, hull) = (spread_out(*cells.shape, lacks, 1), self.coverage.hull());
+        let halo =
+            cells.field.map_or([[0; 2]; RANK], |raw| spread_out(raw.grid.halo, lacks, [0; 2]));
+        let parts = self.schedule.buffers.iter().zip(&self.demand.reads);
+        let read = parts
+            .filter(
+                |(buffer, _)| matches!(buffer.home, Home::Field { field, .. } if field == index),
+            )
+            .fold(Bounds::EMPTY, |hull, (_, part)| hull.hull(part));
+        let mut missing = [[0; 2]; RANK];
+        for (own, axis) in field.axes.iter().map(|axis| RANK - self.info.rank + axis).enumerate() {
+            let len = shape[axis];
+            let outside = || {
+                let range = format!("{:?}", hull.range(axis));
+                Error::RangeOutside { kernel, argument, axis: own, range, len }
+            };
+            let is_short = hull.end[axis] > len as isize;
+            if is_short && field.access.writes() {
+                return Err(outside());
+            }
+            for side in Side::BOTH.into_iter().filter(|_| !read.is_empty()) {
+                let overhang = [-read.start[axis], read.end[axis] - len as isize][side as usize];
+                let (needed, available) = (overhang.max(0) as usize, halo[axis][side as usize]);
+                if needed <= available {
+                    continue;
+                }
+                if is_short {
+                    return Err(outside());
+                }
+                let rules = self.boundary.filter(|_| cells.field.is_none());
+                let rule =
+                    rules.map_or(Boundary::<Number>::Fixed, |rules| rules[axis][side as usize]);
+                if rule == Boundary::Fixed {
+                    let axis = own;
+                    return Err(Error::HaloTooNarrow {
+                        kernel,
+                        argument,
+                        axis,
+                        side,
+                        needed,
+                        available,
+                    });
+                }
+                missing[axis][side as usize] = needed;
+            }
+        }
+        Ok(missing)
+    }
+
+    fn supply(
+        &self,
+        index: usize,
+        halo: [[usize; 2]; RANK],
+        rules: &Rules,
+    ) -> Result<Supply, Error> {
+        let (field, usage) = (&self.info.fields[index], &self.schedule.fields[index]);
+        let cells = newest(&self.sources[field.argument]);
+        let (kind, shape) = (cells.view.kind, *cells.shape);
+        let rules = gathered(*rules, usage.lacks, [Boundary::Fixed; 2]);
+        if let Some(problem) = rules.as_flattened().iter().find_map(|&rule| unsuitable(rule, kind))
+        {
+            return Err(Error::Argument { kernel: self.info.name, argument: field.name, problem });
+        }
+        let halo = gathered(halo, usage.lacks, [0; 2]);
+        let images = Images::new(shape, halo, &rules, kind);
+        if !usage.needs_cells {
+            return Ok(Supply::Images(images));
+        }
+        let grid = RawGrid { rank: field.axes.len(), shape, halo, periodic: [false; RANK] };
+        let mut copy = RawField::zeros(grid, kind, usage.components)?;
+        (copy.images, copy.rules) = (images, rules);
+        Ok(Supply::Copy(Box::new(copy)))
+    }
+}
