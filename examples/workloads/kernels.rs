@@ -29,6 +29,26 @@ macro_rules! kernels {
             let fy = if fy * (u[j + 1] - u) > 0.0 { 0.0 } else { fy };
             out = u - coefficient * (fx - fx[i - 1] + fy - fy[j - 1]);
         }
+
+        #[stencil(axes(k, j, i), $($option)?)]
+        pub fn tridiag(
+            a: &Field<f64, 3>,
+            b: &Field<f64, 3>,
+            c: &Field<f64, 3>,
+            d: &Field<f64, 3>,
+            x: &mut Field<f64, 3>,
+        ) {
+            let mut upper = c / b;
+            x = d / b;
+            for k in 1.. {
+                let m = 1.0 / (b - a * upper[k - 1]);
+                upper[k] = c * m;
+                x = (d - a * x[k - 1]) * m;
+            }
+            for k in (..len(k) - 1).rev() {
+                x -= upper * x[k + 1];
+            }
+        }
     };
 }
 

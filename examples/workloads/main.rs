@@ -28,6 +28,7 @@ enum Workload {
     Heat3d,
     Wave3d,
     Hdiff,
+    Tridiag,
 }
 
 #[derive(Parser)]
@@ -66,6 +67,7 @@ fn main() -> Result<()> {
         Workload::Heat3d => heat3d(&arguments),
         Workload::Wave3d => wave3d(&arguments),
         Workload::Hdiff => hdiff(&arguments),
+        Workload::Tridiag => tridiag(&arguments),
     })?;
     let simd = InstructionSet::current().to_string();
     let settings = serde_json::json!({ "simd": simd, "fast_math": arguments.fast_math });
@@ -102,7 +104,6 @@ fn wave3d(arguments: &Arguments) -> Result<Report> {
     })
 }
 
-/// Each step is a call of its own, on the same inputs.
 fn hdiff(arguments: &Arguments) -> Result<Report> {
     let grid = arguments.grid()?;
     let sample =
@@ -111,17 +112,33 @@ fn hdiff(arguments: &Arguments) -> Result<Report> {
     let mut u = Field::from_fn(&grid.halo(exact::hdiff::HALO), |index| sample(signed(index), 0))?;
     u.set_halo(|index| sample(index, 0));
     let coefficient = Field::from_fn(&grid, |index| 0.02 + 0.02 * sample(signed(index), 1))?;
-    let mut out = Field::zeros(&grid)?;
-    let seconds = best_time(
-        &mut out,
-        |out| out.view_mut().fill(0.0),
-        |out| {
-            (0..arguments.steps).try_for_each(|_| match arguments.fast_math {
-                false => exact::hdiff(&u, &coefficient, out),
-                true => fast::hdiff(&u, &coefficient, out),
-            })
-        },
-    )?;
+    repeat(&grid, arguments.steps, |out| match arguments.fast_math {
+        false => exact::hdiff(&u, &coefficient, out),
+        true => fast::hdiff(&u, &coefficient, out),
+    })
+}
+
+fn tridiag(arguments: &Arguments) -> Result<Report> {
+    let grid = arguments.grid()?;
+    let input =
+        |base: f64, sign: f64, seed| Field::from_fn(&grid, |at| base + sign * pattern(at, seed));
+    let (a, b) = (input(-0.5, -1.0, 0)?, input(4.0, 1.0, 1)?);
+    let (c, d) = (input(-0.5, -1.0, 2)?, input(1.0, 1.0, 3)?);
+    repeat(&grid, arguments.steps, |x| match arguments.fast_math {
+        false => exact::tridiag(&a, &b, &c, &d, x),
+        true => fast::tridiag(&a, &b, &c, &d, x),
+    })
+}
+
+/// Each step is a call of its own, on the same inputs.
+fn repeat(
+    grid: &Grid<3>,
+    steps: usize,
+    call: impl Fn(&mut Field<f64, 3>) -> Result<(), Error>,
+) -> Result<Report> {
+    let mut out = Field::zeros(grid)?;
+    let reset = |out: &mut Field<f64, 3>| out.view_mut().fill(0.0);
+    let seconds = best_time(&mut out, reset, |out| (0..steps).try_for_each(|_| call(out)))?;
     Ok((seconds, checksum(out.view().iter().copied())))
 }
 

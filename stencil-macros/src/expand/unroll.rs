@@ -128,7 +128,8 @@ impl Expander<'_> {
             ("skip", _, Some(count)) => items.skip(count).collect(),
             ("take", _, Some(count)) => items.take(count).collect(),
             _ => {
-                return self.fail(error_at(&call.args, "expected a count from 0, or a step from 1"));
+                return self
+                    .fail(error_at(&call.args, "expected a count from 0, or a step from 1"));
             }
         })
     }

@@ -1,0 +1,114 @@
+//! Sobel's edge filter on each colour of a picture, which the kernel takes as it lies in memory.
+//!
+//! ```text
+//! cargo run --release --example sobel -- photo.jpg --output edges.png
+//! ```
+
+mod common;
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+use ndarray::{Array3, ArrayView3, ArrayViewMut3};
+use stencil_runtime::prelude::*;
+
+#[stencil(axes(y, x))]
+fn sobel(picture: &Field<[u8; 3], 2>, edges: &mut Field<[u8; 3], 2>) {
+    for colour in 0..3 {
+        let level = picture[colour] as f32;
+        let smooth_y = level[y - 1] + 2.0 * level + level[y + 1];
+        let smooth_x = level[x - 1] + 2.0 * level + level[x + 1];
+        let (gx, gy) = (smooth_y[x + 1] - smooth_y[x - 1], smooth_x[y + 1] - smooth_x[y - 1]);
+        edges[colour] = (gx * gx + gy * gy).sqrt() as u8;
+    }
+}
+
+fn plain(picture: ArrayView3<u8>) -> Array3<u8> {
+    const WEIGHTS: [[i32; 3]; 3] = [[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]];
+    let (ny, nx, _) = picture.dim();
+    Array3::from_shape_fn(picture.dim(), |(y, x, colour)| {
+        let (mut gx, mut gy) = (0, 0);
+        for (dy, dx) in ndarray::indices([3, 3]) {
+            let nearest = [(y + dy).clamp(1, ny) - 1, (x + dx).clamp(1, nx) - 1, colour];
+            gx += WEIGHTS[dy][dx] * i32::from(picture[nearest]);
+            gy += WEIGHTS[dx][dy] * i32::from(picture[nearest]);
+        }
+        ((gx * gx + gy * gy) as f32).sqrt() as u8
+    })
+}
+
+#[derive(Parser)]
+#[command(about = "Finds the edges in a picture")]
+struct Arguments {
+    /// A PNG or JPEG picture; without one, a pattern of rings
+    input: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", default_value = "edges.png")]
+    output: PathBuf,
+}
+
+fn main() -> Result<()> {
+    run(&Arguments::parse())
+}
+
+fn run(Arguments { input, output }: &Arguments) -> Result<()> {
+    let picture = match input {
+        Some(path) => load(path).with_context(|| format!("cannot read {}", path.display()))?,
+        None => RgbImage::from_fn(1600, 1200, |x, y| {
+            let ring =
+                |centre: u32| (x.abs_diff(centre).pow(2) + y.abs_diff(600).pow(2)).isqrt() / 90;
+            [500, 800, 1100].map(|centre| 200 * (ring(centre) % 2) as u8).into()
+        }),
+    };
+    let shape = [picture.height() as usize, picture.width() as usize, 3];
+    let mut edges = RgbImage::new(picture.width(), picture.height());
+    let from = ArrayView3::from_shape(shape, &picture)?;
+    let mut to = ArrayViewMut3::from_shape(shape, &mut edges)?;
+
+    let (outcome, seconds) =
+        common::timed(|| sobel::call(&from, &mut to).boundary(Boundary::Nearest).run());
+    outcome?;
+    let (expected, plain_seconds) = common::timed(|| plain(from));
+    common::compare((&to, seconds), (&expected, plain_seconds))?;
+
+    save(&edges, output).with_context(|| format!("cannot write {}", output.display()))?;
+    println!("wrote {}", output.display());
+    Ok(())
+}
+
+/// The picture as a viewer shows it: cameras store it sideways, and note that.
+fn load(path: &Path) -> Result<RgbImage> {
+    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+    let orientation = decoder.orientation()?;
+    let mut picture = DynamicImage::from_decoder(decoder)?;
+    picture.apply_orientation(orientation);
+    Ok(picture.into_rgb8())
+}
+
+/// Only a complete file replaces an old one.
+fn save(picture: &RgbImage, path: &Path) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
+    let mut writer = BufWriter::new(draft.as_file());
+    picture.write_to(&mut writer, ImageFormat::from_path(path)?)?;
+    writer.flush()?;
+    drop(writer);
+    draft.persist(path)?;
+    Ok(())
+}
+
+#[test]
+fn a_step_in_one_colour_is_an_edge_in_that_colour() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let (input, output) = (folder.path().join("in.png"), folder.path().join("out.png"));
+    RgbImage::from_fn(70, 9, |x, y| [if x < 30 { 0 } else { 10 }, 7, (x * y) as u8].into())
+        .save(&input)?;
+    run(&Arguments { input: Some(input), output: output.clone() })?;
+    let edges = load(&output)?;
+    assert_eq!([28, 29, 30, 31].map(|x| edges[(x, 4)].0[0]), [0, 40, 40, 0]);
+    assert!(edges.pixels().all(|pixel| pixel.0[1] == 0));
+    Ok(())
+}
