@@ -112,6 +112,11 @@ impl Bounds {
         }
     }
 
+    #[inline]
+    pub fn moved(&self, by: [isize; RANK]) -> Self {
+        self.widened(&by.map(|distance| [distance; 2]))
+    }
+
     /// What its points reach with offsets from the least to the greatest of `extent`.
     #[inline]
     pub fn widened(&self, extent: &[[isize; 2]; RANK]) -> Self {

@@ -129,6 +129,8 @@ impl<'a> Body<'a> {
         let buffers = array(ports.iter().map(|&port| place(self.buffers, port)));
         let sizes = ports.iter().map(|&port| self.element(port));
         let lacks = array(ports.iter().map(|&port| array(kernel.buffer(port).lacks)));
+        let in_field =
+            array(ports.iter().map(|&port| matches!(kernel.buffer(port).home, Home::Field(..))));
         let can_align = |port: &&BufferId| {
             let buffer = kernel.buffer(**port);
             buffer.lacks == NO_AXES && !matches!(buffer.home, Home::Reduced(_))
@@ -152,6 +154,7 @@ impl<'a> Body<'a> {
             const CYCLES: usize = #cycles;
             const BUFFERS: [usize; #count] = #buffers;
             const SIZES: [usize; #count] = [#(::core::mem::size_of::<#sizes>()),*];
+            const IN_FIELD: [bool; #count] = #in_field;
             const LACKS: [[bool; #RANK]; #count] = #lacks;
             const ALIGNED: ::core::option::Option<usize> = #aligned;
             const DEFERRED: &'static [usize] = &#deferred;
@@ -308,7 +311,14 @@ impl<'a> Body<'a> {
                 let (name, ty) = (format_ident!("{name}"), operand_type(0));
                 quote!(__lanes.#name::<#ty>(#(#operands),*))
             }
-            Op::Select => quote!(__lanes.select::<#ty>(#(#operands),*)),
+            Op::Select => {
+                let operands =
+                    node.operands.iter().map(|&operand| match kernel.graph[operand].op {
+                        Op::Literal(Literal::Float(0, 0)) => quote!(__at.zero()),
+                        _ => self.value(operand),
+                    });
+                quote!(__lanes.select::<#ty>(#(#operands),*))
+            }
             Op::Cast => {
                 let from = operand_type(0);
                 quote!(__lanes.cast::<#from, #ty>(#(#operands)*))

@@ -3,8 +3,9 @@
 use crate::analysis::Needs;
 
 /// Above these numbers of cycles, the rows of four and then of two copies of a kernel crowd the
-/// registers and the first-level cache by more than they share.
-const SMALL: usize = 20;
+/// registers and the first-level cache by more than they share. Planes lie further apart than rows.
+const SMALL_FOR_PLANES: usize = 20;
+const SMALL_FOR_ROWS: usize = 48;
 const MEDIUM: usize = 96;
 
 const PLANES: usize = 1;
@@ -20,15 +21,15 @@ pub fn block(cycles: usize, needs: &Needs) -> [usize; 2] {
             })
         })
     };
-    let copies = match cycles {
-        _ if cycles <= SMALL => 4,
+    let copies = |small: usize| match cycles {
+        _ if cycles <= small => 4,
         _ if cycles <= MEDIUM => 2,
         _ => 1,
     };
     // Sharing between planes comes first: their loads come from a slower cache than those of rows.
     match (shares(PLANES), shares(ROWS)) {
-        (true, _) => [copies, 1],
-        (false, true) => [1, copies],
+        (true, _) => [copies(SMALL_FOR_PLANES), 1],
+        (false, true) => [1, copies(SMALL_FOR_ROWS)],
         (false, false) => [1, 1],
     }
 }

@@ -12,12 +12,19 @@ use crate::program::UNCUT;
 /// What starting a row costs, in cache lines, while the hardware's prefetcher finds its streams.
 const ROW_LINES: usize = 16;
 /// What starting a box costs, in points.
-const BOX_POINTS: usize = 96;
+const BOX_POINTS: usize = 64;
+/// The least cache lines in a row of a sweep's box: enough to hide the wait for each level.
+const SWEPT_LINES: usize = 8;
 /// The share of wasted work that is worth it for staying in the first-level cache.
 const TOLERATED: f64 = 0.15;
 
-/// `counts` are those of the whole call.
-pub(super) fn choose(executor: &Executor<'_>, pass: &Pass, counts: &Bounds) -> [usize; RANK] {
+/// `counts` are those of the whole call. It `is_far` if its fields come from beyond the core.
+pub(super) fn choose(
+    executor: &Executor<'_>,
+    pass: &Pass,
+    counts: &Bounds,
+    is_far: bool,
+) -> [usize; RANK] {
     let Executor { launch, walk, batch, machine, .. } = executor;
     let (schedule, code) = (launch.schedule, batch.code());
     let stages = &schedule.stages[pass.stages.clone()];
@@ -35,15 +42,18 @@ pub(super) fn choose(executor: &Executor<'_>, pass: &Pass, counts: &Bounds) -> [
     // By how much the stages overlap their neighbours.
     let (all, across) = (launch.coverage.hull(), (0..RANK).rfind(|&level| is_cut(level)));
     let lanes = LINE / code.nests[pass.stages.start].lane;
+    // A sweep prefetches for itself, and does so best with short rows.
+    let sweeps = code.nests[pass.stages.clone()].iter().any(|nest| nest.sweeps);
     let overlap: [usize; RANK] = array::from_fn(|level| {
         let axis = walk.axes[level];
         let boxes = &launch.demand.stages[pass.stages.clone()];
         let beyond = boxes.iter().map(|bounds| bounds.len(axis).saturating_sub(all.len(axis)));
         beyond.sum::<usize>().div_ceil(boxes.len())
-            + if level == LAST { ROW_LINES * lanes } else { 0 }
+            + if level == LAST && !sweeps { ROW_LINES * lanes } else { 0 }
     });
     let mut size: [usize; RANK] = array::from_fn(|level| match level {
         _ if !is_cut(level) => counts.len(level),
+        LAST if sweeps => SWEPT_LINES * lanes,
         _ if Some(level) == across => lanes,
         _ => 1,
     });
@@ -55,6 +65,7 @@ pub(super) fn choose(executor: &Executor<'_>, pass: &Pass, counts: &Bounds) -> [
         let wasted = open.clone().map(waste).sum::<f64>()
             + (BOX_POINTS * stages.len()) as f64 / points as f64;
         let room = if wasted < TOLERATED { machine.costs.l1 / 2 } else { machine.costs.l2 / 2 };
+        let room = if sweeps && is_far { machine.costs.l1 / 2 } else { room };
         match open.max_by(|&a, &b| waste(a).total_cmp(&waste(b))) {
             Some(level) if points.saturating_mul(2 * bytes.max(1)) <= room => size[level] *= 2,
             _ => return size,

@@ -5,6 +5,7 @@ mod chunk;
 mod executor;
 mod explain;
 mod machine;
+mod part;
 mod scratch;
 mod staging;
 mod steps;

@@ -1,52 +1,57 @@
-//! Runs all stages of a pass on one tile: their temporaries, sweeps, regions and reductions.
+//! Takes one tile through all stages of a pass, a small box at a time.
 
 use std::ops::Range;
-use std::sync::PoisonError;
-use std::{array, slice};
+use std::{array, mem};
 
 use smallvec::SmallVec;
 
-use super::batch::StageOf;
 use super::executor::{Executor, Plan};
+use super::part::{Part, Sums};
 use super::scratch::{Layout, Scratch};
-use super::staging::Staging;
-use super::walk;
 use crate::bounds::{Bounds, RANK};
 use crate::kernel::schedule::{Home, Schedule, Stage};
-use crate::kernel::{Stream, Tile, Walk};
+use crate::kernel::{Stream, Walk};
 use crate::program::{Demand, for_each_block};
-use crate::reduce::Total;
+
+/// Longer lists of actions are worked out again for each box.
+const MOST_KEPT: usize = 64;
 
 pub(super) struct Worker<'a> {
     executor: &'a Executor<'a>,
     schedule: &'static Schedule,
     plan: &'a Plan,
     step: usize,
+    /// The covered points of the current box, and what they need.
+    covered: Bounds,
     demand: Demand,
     /// Each buffer as the dense walk sees it.
     homes: SmallVec<[Stream; 8]>,
-    /// Each buffer as the current stage's walk sees it.
-    streams: SmallVec<[Stream; 8]>,
     temporaries: Scratch,
-    operands: Scratch,
-    /// Empty unless this step's reductions are wanted.
-    totals: Vec<Total>,
+    sums: Sums,
+    /// What was done for the current box. Most boxes need the same, a little further on.
+    actions: Option<Vec<Action>>,
+}
+
+#[allow(clippy::large_enum_variant, reason = "most are parts")]
+enum Action {
+    Run(Part),
+    /// Writes the halo images of a stage's box.
+    Spread(usize),
 }
 
 impl<'a> Worker<'a> {
     pub fn new(executor: &'a Executor<'a>, plan: &'a Plan, step: usize) -> Self {
-        let is_reduced = executor.reduced_step == Some(step);
         Self {
             executor,
             schedule: executor.launch.schedule,
             plan,
             step,
+            covered: Bounds::EMPTY,
             demand: Demand::default(),
             homes: executor.batch.homes(step).into(),
-            streams: executor.batch.homes(step).into(),
             temporaries: Scratch::NONE,
-            operands: Scratch::NONE,
-            totals: if is_reduced { executor.blank_totals() } else { Vec::new() },
+            sums: Sums::new(executor, step),
+            actions: None,
         }
     }
 
@@ -54,19 +59,69 @@ impl<'a> Worker<'a> {
     /// Invariants 4 to 7 hold for these counts. All the private methods need the same.
     pub unsafe fn run(mut self, counts: &Bounds) {
         let (executor, pass) = (self.executor, self.plan.pass);
+        let has_several = (0..RANK).any(|level| counts.len(level) > self.plan.chunk[level]);
         for_each_block(counts, self.plan.chunk, Walk::IN_ORDER, |chunk| {
-            self.demand.of_tile(
-                executor.launch,
-                pass.stages.clone(),
-                &executor.indices(pass, &chunk),
-            );
-            self.place_temporaries();
-            // SAFETY: the caller's promise covers each part.
-            unsafe { self.stages(pass.stages.clone(), &mut SmallVec::new()) }
+            let tile = executor.indices(pass, &chunk);
+            let covered = tile.intersection(&executor.launch.coverage.hull());
+            let before = mem::replace(&mut self.covered, covered);
+            let by = array::from_fn(|axis| covered.start[axis] - before.start[axis]);
+            let is_alike = before.shape() == covered.shape()
+                && self.demand.can_move(executor.launch, pass.stages.clone(), by);
+            // SAFETY: the caller's promise covers each box.
+            unsafe {
+                match self.actions.take().filter(|_| is_alike) {
+                    Some(actions) => self.repeat(actions, by),
+                    None => {
+                        self.actions = has_several.then(Vec::new);
+                        self.demand.of_tile(executor.launch, pass.stages.clone(), &tile);
+                        self.place_temporaries();
+                        self.stages(pass.stages.clone(), &mut SmallVec::new());
+                    }
+                }
+            }
         });
-        if !self.totals.is_empty() {
-            let mut all = executor.totals.lock().unwrap_or_else(PoisonError::into_inner);
-            all.iter_mut().zip(&self.totals).for_each(|(all, own)| all.merge(own));
+        self.sums.hand_in(executor);
+    }
+
+    /// The temporaries move along, so that they keep their memory.
+    unsafe fn repeat(&mut self, mut actions: Vec<Action>, by: [isize; RANK]) {
+        let stages = &mut self.demand.stages[self.plan.pass.stages.clone()];
+        stages.iter_mut().for_each(|bounds| *bounds = bounds.moved(by));
+        for (home, _) in
+            self.homes.iter_mut().zip(self.schedule.buffers).filter(|(_, own)| own.is_local())
+        {
+            home.origin = home.address(by.map(|distance| -distance));
+        }
+        for action in &mut actions {
+            if let Action::Run(part) = action {
+                part.move_by(by, &self.homes);
+            }
+            // SAFETY: the caller's promise; these are the actions that this box would have got.
+            unsafe { self.perform(action) }
+        }
+        self.actions = Some(actions);
+    }
+
+    unsafe fn act(&mut self, mut action: Action) {
+        // SAFETY: the caller's promise.
+        unsafe { self.perform(&mut action) }
+        self.actions.take_if(|actions| actions.len() == MOST_KEPT);
+        if let Some(actions) = &mut self.actions {
+            actions.push(action);
+        }
+    }
+
+    unsafe fn perform(&mut self, action: &mut Action) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match action {
+                Action::Run(part) => {
+                    part.run(self.executor, self.step, &self.homes, &mut self.sums)
+                }
+                Action::Spread(stage) => {
+                    self.executor.spread(*stage, self.step, &self.demand.stages[*stage])
+                }
+            }
         }
     }
 
@@ -92,6 +147,7 @@ impl<'a> Worker<'a> {
     /// Runs stages that lie in as many sweeps as there are `levels`, which say where those are.
     unsafe fn stages(&mut self, mut stages: Range<usize>, levels: &mut SmallVec<[isize; RANK]>) {
         let (executor, schedule) = (self.executor, self.schedule);
+        let spreads = executor.has_images && !self.plan.pass.in_place;
         while !stages.is_empty() {
             let (index, stage) = (stages.start, &schedule.stages[stages.start]);
             let mut bounds = self.demand.stages[index];
@@ -120,8 +176,8 @@ impl<'a> Worker<'a> {
                     }
                 }
                 // Halos keep their values until the outermost sweep ends.
-                for index in own.clone().filter(|_| levels.is_empty() && !self.plan.pass.in_place) {
-                    executor.spread(index, self.step, &self.demand.stages[index]);
+                for index in own.clone().filter(|_| levels.is_empty() && spreads) {
+                    self.act(Action::Spread(index));
                 }
             }
             stages.start = own.end;
@@ -142,8 +198,10 @@ impl<'a> Worker<'a> {
             launch.edges.split(stage.tests, part, backward, &mut |part, outcomes| {
                 let part = launch.coverage.trim(part, stage.strided);
                 if !part.is_empty() && launch.edges.is_in(stage.region, outcomes) {
+                    let part =
+                        Part::new(self.executor, self.plan, index, &part, outcomes, &self.homes);
                     // SAFETY: the caller's promise.
-                    unsafe { self.part(index, &part, outcomes) }
+                    unsafe { self.act(Action::Run(part)) }
                 }
             });
         });
@@ -164,72 +222,5 @@ impl<'a> Worker<'a> {
             }
             _ => Bounds::EMPTY,
         }
-    }
-
-    /// Runs a stage on a box in which its tests have these `outcomes`.
-    unsafe fn part(&mut self, index: usize, bounds: &Bounds, outcomes: u64) {
-        let (executor, stage) = (self.executor, &self.schedule.stages[index]);
-        let Executor { launch, batch, isa, .. } = *executor;
-        let nest = &batch.code().nests[index];
-        let (walk, counts) = &walk::of_stage(launch, executor.walk, stage, nest.sweeps, bounds);
-        for buffer in stage.buffers() {
-            let home = &self.homes[buffer];
-            self.streams[buffer] = if walk.dense { *home } else { home.along(walk) };
-        }
-        let operands = self.place_operands(stage, counts);
-        let is_swept =
-            |axis: usize| stage.sweeps.iter().any(|&s| self.schedule.sweeps[s].axis == axis);
-        let tile = Tile {
-            bounds: *counts,
-            walk,
-            streams: &self.streams,
-            homes: &self.homes,
-            outcomes,
-            is_lone: nest.sweeps
-                && (0..RANK).all(|a| launch.coverage.counts[a] == 1 || is_swept(a)),
-            uniforms: batch.uniforms(self.step),
-            step: &StageOf { batch, step: self.step, stage: index },
-            isa,
-            streaming: self.plan.streaming && executor.only_overwrites(index),
-        };
-        let may_need_copies = !(nest.sweeps || (executor.in_place && walk.dense));
-        // SAFETY: the caller's promise. What the loops cannot use in place is staged; the loops of
-        // a sweep can use anything that is in memory.
-        unsafe {
-            match may_need_copies.then(|| Staging::needed(executor, stage, &tile)).flatten() {
-                None => (nest.run)(&tile),
-                Some(staging) => staging.run(nest, tile),
-            }
-        }
-        for (reduction, start, bytes) in operands {
-            if let Some(total) = self.totals.get_mut(reduction) {
-                // SAFETY: the stage has just stored all of these.
-                total.add(unsafe { slice::from_raw_parts(start, bytes) }, isa);
-            }
-        }
-    }
-
-    /// Gives each reduction's operand memory with no gaps, and returns its number, start and size.
-    fn place_operands(
-        &mut self,
-        stage: &Stage,
-        counts: &Bounds,
-    ) -> SmallVec<[(usize, *mut u8, usize); 2]> {
-        let mut operands = SmallVec::new();
-        for &buffer in stage.writes {
-            let Home::Reduced(reduction, _) = self.schedule.buffers[buffer].home else { continue };
-            let size = self.executor.batch.code().kinds[buffer].size();
-            let room = (counts.volume() * size_of::<u64>()).next_multiple_of(crate::field::LINE);
-            let start = self.operands.reserve(stage.writes.len() * room);
-            let start = start.wrapping_add(operands.len() * room);
-            let strides = array::from_fn(|level| {
-                (level + 1..RANK).map(|inner| counts.len(inner) as isize).product::<isize>()
-                    * size as isize
-            });
-            let origin = Stream::dense(start, strides).address(counts.start.map(|count| -count));
-            self.streams[buffer] = Stream::dense(origin, strides).limited_to(|| *counts);
-            operands.push((reduction, start, counts.volume() * size));
-        }
-        operands
     }
 }

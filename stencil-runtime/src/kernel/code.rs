@@ -28,6 +28,8 @@ pub unsafe trait Body<
     const BUFFERS: [usize; PORTS];
     /// Bytes in an element of each port.
     const SIZES: [usize; PORTS];
+    /// Whether each port is a field's, and not a temporary.
+    const IN_FIELD: [bool; PORTS];
     /// The axes that each port lacks.
     const LACKS: [Axes; PORTS];
     /// The port whose stores should be aligned.

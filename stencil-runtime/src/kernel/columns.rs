@@ -6,11 +6,11 @@ use super::code::Body;
 use super::cursor::{At, FULL, Frame, PARTIAL, SCATTERED};
 use super::tile::Tile;
 use crate::bounds::{LAST, RANK};
-use crate::simd::{Available, Isa, Lanes, Vectorised, with_lanes};
+use crate::simd::{Available, Isa, Lanes, Vectorised, prefetch, with_lanes};
 
-/// The levels that a vector of columns takes before the next has its turn. Each level is another
-/// stream of every field, and the hardware's prefetcher follows only so many.
-const LEVELS: isize = 2;
+/// The levels that a vector of columns takes before the next has its turn. Each waits for the one
+/// before it, and the processor overlaps several vectors only if their runs are short.
+const LEVELS: isize = 4;
 
 /// # Safety
 /// Invariants 4 to 7.
@@ -82,7 +82,7 @@ impl<
             1 => bounds.len(1) as isize,
             _ => 1,
         };
-        let (end, whole) = (bounds.end[LAST], L::COUNT as isize);
+        let (end, whole, ahead) = (bounds.end[LAST], L::COUNT as isize, tile.ahead);
         for outer in bounds.range(0) {
             let mut level = bounds.start[1];
             while level < bounds.end[1] {
@@ -91,16 +91,18 @@ impl<
                     let mut counts = [outer, level, row, bounds.start[LAST]];
                     if const { CONTIGUOUS } {
                         while counts[LAST] <= end - whole {
-                            Self::column::<L, FULL>(lanes, frame, counts, levels, L::COUNT);
+                            Self::column::<L, FULL>(lanes, frame, counts, levels, L::COUNT, ahead);
                             counts[LAST] += whole;
                         }
                     }
                     while counts[LAST] < end {
                         let active = whole.min(end - counts[LAST]) as usize;
                         if const { CONTIGUOUS } {
-                            Self::column::<L, PARTIAL>(lanes, frame, counts, levels, active);
+                            Self::column::<L, PARTIAL>(lanes, frame, counts, levels, active, None);
                         } else {
-                            Self::column::<L, SCATTERED>(lanes, frame, counts, levels, active);
+                            Self::column::<L, SCATTERED>(
+                                lanes, frame, counts, levels, active, None,
+                            );
                         }
                         counts[LAST] += whole;
                     }
@@ -117,6 +119,7 @@ impl<
         mut counts: [isize; RANK],
         levels: isize,
         active: usize,
+        ahead: Option<isize>,
     ) {
         let (mut pointers, shift) = (frame.row(counts, false), [0; RANK]);
         frame.advance(&mut pointers, LAST, counts[LAST]);
@@ -129,6 +132,14 @@ impl<
             active,
         });
         for _ in 0..levels {
+            // A box has too many short streams for the hardware's prefetcher.
+            if let Some(ahead) = ahead {
+                for (port, pointer) in pointers.iter().enumerate() {
+                    if B::IN_FIELD[port] {
+                        prefetch(pointer.wrapping_offset(ahead * B::SIZES[port] as isize));
+                    }
+                }
+            }
             let at = At::<L, P, U, false, MODE> {
                 lanes,
                 frame,

@@ -59,6 +59,9 @@ pub trait Cursor: Copy {
         index: Self::Reg,
     ) -> Self::Reg;
 
+    /// Zero, to select. The optimiser would turn `a - select(c, 0, b)` into more than it saves.
+    fn zero(self) -> Self::Reg;
+
     /// Whether a test holds at these points. `interior` is its outcome far from all edges.
     fn test(self, test: usize, interior: Option<bool>) -> bool;
 
@@ -91,6 +94,8 @@ pub(super) struct Frame<'a, const PORTS: usize, const UNIFORMS: usize> {
     streams: [Stream; PORTS],
     lacks: [Axes; PORTS],
     outcomes: u64,
+    /// Hidden from the optimiser. Unlike with `opaque`, equal uses of it are still seen to be equal.
+    zero: i32,
     uniforms: [u64; UNIFORMS],
     ready: [bool; UNIFORMS],
 }
@@ -109,6 +114,7 @@ impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
             streams: [Stream::NONE; PORTS],
             lacks,
             outcomes: tile.outcomes,
+            zero: std::hint::black_box(0),
             uniforms: *tile.uniforms.first_chunk().expect("a value for each uniform"),
             ready: [false; UNIFORMS],
         };
@@ -135,7 +141,7 @@ impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
     #[inline(always)]
     pub fn advance(&self, pointers: &mut [*mut u8; PORTS], level: usize, count: isize) {
         for (pointer, stream) in pointers.iter_mut().zip(&self.streams) {
-            *pointer = pointer.wrapping_offset(count * stream.advances[level]);
+            *pointer = opaque(pointer.wrapping_offset(count * stream.advances[level]));
         }
     }
 
@@ -276,7 +282,7 @@ impl<L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool, con
             {
                 let centre = from.wrapping_offset(-offset[LAST]);
                 // SAFETY: as below; invariants 6 and 7 cover the whole extent.
-                let beside = unsafe { self.lanes.isa().load_beside(centre, offset[LAST], reach) };
+                let beside = unsafe { self.lanes.isa().load_beside(centre, offset[LAST], reach, self.frame.zero) };
                 if let Some(value) = beside {
                     return value;
                 }
@@ -368,6 +374,10 @@ impl<L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool, con
             self.at_each(inside, |lane| unsafe { table.add(L::lane(&index, lane)).read() })
         }
 
+        fn zero(self) -> L::Reg {
+            self.lanes.splat(self.frame.zero)
+        }
+
         fn test(self, test: usize, interior: Option<bool>) -> bool {
             match interior {
                 Some(outcome) if DENSE => outcome,
@@ -432,4 +442,17 @@ impl<L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool, con
             });
         }
     }
+}
+
+/// `pointer`, hidden from the optimiser. It would otherwise give each neighbouring row a pointer of
+/// its own in each loop, and spend more on updating those than on a short row's arithmetic.
+#[inline(always)]
+#[allow(unused_mut, clippy::pointers_in_nomem_asm_block)]
+pub(super) fn opaque(mut pointer: *mut u8) -> *mut u8 {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) pointer, options(pure, nomem, nostack, preserves_flags));
+    }
+    pointer
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::code::Body;
-use super::cursor::{At, FULL, Frame, PARTIAL, STREAMING};
+use super::cursor::{At, FULL, Frame, PARTIAL, STREAMING, opaque};
 use super::tile::Tile;
 use crate::bounds::{Bounds, LAST, RANK};
 use crate::simd::{Isa, Lanes, Vectorised, with_lanes};
@@ -165,17 +165,4 @@ impl<B: Body<P, U, O, 0>, const P: usize, const U: usize, const O: usize, const 
         let [plane, row] = [row / Self::BLOCK[1], row % Self::BLOCK[1]];
         At { shift: [0, plane as isize, row as isize, 0], ..at }
     }
-}
-
-/// `pointer`, hidden from the optimiser. It would otherwise give each neighbouring row a pointer of
-/// its own in each loop, and spend more on updating those than on a short row's arithmetic.
-#[inline(always)]
-#[allow(unused_mut, clippy::pointers_in_nomem_asm_block)]
-fn opaque(mut pointer: *mut u8) -> *mut u8 {
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    // SAFETY: there is no instruction.
-    unsafe {
-        std::arch::asm!("/* {} */", inout(reg) pointer, options(pure, nomem, nostack, preserves_flags));
-    }
-    pointer
 }

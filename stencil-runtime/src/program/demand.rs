@@ -38,6 +38,17 @@ impl Demand {
         self.work_out(launch, stages, &tile.intersection(&all), Some(&share));
     }
 
+    /// Whether a tile of the same shape, this much further on, needs just the same of these stages.
+    pub fn can_move(&self, launch: &Launch<'_>, stages: Range<usize>, by: [isize; RANK]) -> bool {
+        let schedule = launch.schedule;
+        self.stages.iter().zip(schedule.stages).take(stages.end).skip(stages.start).all(
+            |(bounds, stage)| {
+                stage.writes.iter().all(|&buffer| !schedule.buffers[buffer].is_shared())
+                    && (stage.tests == 0 || launch.edges.are_alike(stage.tests, bounds, by))
+            },
+        )
+    }
+
     fn work_out(
         &mut self,
         launch: &Launch<'_>,

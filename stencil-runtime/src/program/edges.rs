@@ -74,6 +74,15 @@ impl Edges {
         hull
     }
 
+    /// Whether each of `tests` cuts `bounds` just as it cuts the same box this much further on.
+    pub fn are_alike(&self, tests: u64, bounds: &Bounds, by: [isize; RANK]) -> bool {
+        let both = bounds.hull(&bounds.moved(by));
+        self.schedule.tests.iter().enumerate().all(|(bit, test)| {
+            let Range { start, end } = both.range(test.axis);
+            tests >> bit & 1 == 0 || by[test.axis] == 0 || self.outcome(test, start).1 >= end
+        })
+    }
+
     /// Whether points with these outcomes of the tests are in `region`.
     pub fn is_in(&self, mut region: usize, outcomes: u64) -> bool {
         while let Some(fork) = region.checked_sub(2).map(|fork| &self.schedule.forks[fork]) {

@@ -56,7 +56,8 @@ pub trait Isa: Copy {
     }
 
     /// The register at `centre + offset`, if it is cheaper to shift the one at `centre` than to
-    /// load across two cache lines. For elements of 4 or 8 bytes.
+    /// load across two cache lines. For elements of 4 or 8 bytes. `zero` is one that the optimiser
+    /// cannot see, or it would turn the shift into several.
     ///
     /// # Safety
     /// Unless `reach` is 0, the register at `centre` may be read, and `reach` more elements on the
@@ -67,6 +68,7 @@ pub trait Isa: Copy {
         _centre: *const T,
         _offset: isize,
         _reach: usize,
+        _zero: i32,
     ) -> Option<Self::Reg> {
         None
     }
@@ -118,6 +120,16 @@ macro_rules! instructions {
     (@cast ($($operand:ident),*)) => { $(let $operand = bytemuck::must_cast($operand);)* };
 }
 pub(super) use instructions;
+
+/// Asks for the cache line at any address, valid or not.
+#[inline(always)]
+pub(crate) fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE, and a prefetch cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
+}
 
 /// A mask of the lowest `count` bits, for `count` from 1 to 64.
 #[inline(always)]

@@ -28,6 +28,6 @@ pub use lanes::Lanes;
 pub use level::InstructionSet;
 pub use methods::Methods;
 
-pub(crate) use isa::low_bits;
+pub(crate) use isa::{low_bits, prefetch};
 pub(crate) use lanes::{Vector, with_lanes};
 pub(crate) use level::{Available, Vectorised};

@@ -128,28 +128,37 @@ impl Isa for V4 {
         centre: *const T,
         offset: isize,
         reach: usize,
+        zero: i32,
     ) -> Option<__m512i> {
         // The piece beyond the register is as wide as one broadcasting load can be without reading
         // what was not asked for, so all offsets on a side share it.
         let bytes = 1 << (reach * size_of::<T>()).checked_ilog2()?.min(5);
-        let words = offset * size_of::<T>() as isize / 4;
-        if words == 0 || 4 * words.unsigned_abs() > bytes {
+        if offset == 0 || offset.unsigned_abs() * size_of::<T>() > bytes {
             return None;
         }
         // SAFETY: invariant 8 and the caller's promise.
         unsafe {
             let middle = centre.cast::<__m512i>().read_unaligned();
             let beyond = if offset < 0 { centre.byte_sub(bytes) } else { centre.byte_add(64) };
-            let piece = self.opaque(match bytes {
+            let piece = match bytes {
                 4 => _mm512_set1_epi32(beyond.cast::<i32>().read_unaligned()),
                 8 => _mm512_set1_epi64(beyond.cast::<i64>().read_unaligned()),
                 16 => _mm512_broadcast_i32x4(_mm_loadu_si128(beyond.cast())),
                 _ => _mm512_broadcast_i64x4(_mm256_loadu_si256(beyond.cast())),
-            });
+            };
             let (low, high) = if offset < 0 { (piece, middle) } else { (middle, piece) };
-            let lanes = cast([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
-            let picks = self.add::<i32>(lanes, _mm512_set1_epi32(words.rem_euclid(16) as i32));
-            Some(_mm512_permutex2var_epi32(low, picks, high))
+            // Each type keeps its own instruction, or equal loads would not be seen to be equal.
+            let first = offset.rem_euclid(64 / size_of::<T>() as isize) as i32 + zero;
+            let narrow = cast([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
+            let narrow = self.add::<i32>(narrow, _mm512_set1_epi32(first));
+            let wide = self
+                .add::<i64>(cast([0_i64, 1, 2, 3, 4, 5, 6, 7]), _mm512_set1_epi64(first.into()));
+            Some(match T::KIND {
+                Kind::F32 => cast(_mm512_permutex2var_ps(cast(low), narrow, cast(high))),
+                Kind::F64 => cast(_mm512_permutex2var_pd(cast(low), wide, cast(high))),
+                Kind::I64 | Kind::U64 => _mm512_permutex2var_epi64(low, wide, high),
+                _ => _mm512_permutex2var_epi32(low, narrow, high),
+            })
         }
     }
 
