@@ -103,6 +103,8 @@ impl Needs {
             };
             for (place, &operand) in node.operands.iter().enumerate() {
                 let matters = match (node.op, place) {
+                    // It reads nothing outside the extents of the first.
+                    (Op::Rolled(..), 1) => Region::NOWHERE,
                     (Op::Select, 2) => conditions.may_be(node.operands[0], false),
                     (
                         Op::Select

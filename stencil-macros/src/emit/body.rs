@@ -23,6 +23,10 @@ pub struct Body<'a> {
     buffers: &'a [BufferId],
     ports: Vec<BufferId>,
     registers: Option<Registers>,
+    /// The nodes that the tuned loop takes from the vector before.
+    rolled: Vec<NodeId>,
+    /// Each node that is computed, and where.
+    computed: BTreeMap<NodeId, Region>,
     /// For each node in a loop, the loops whose variables it depends on.
     loops: BTreeMap<NodeId, BTreeSet<usize>>,
 }
@@ -37,7 +41,8 @@ impl<'a> Body<'a> {
         let Compiled { kernel, analysis, .. } = compiled;
         let (stage, needs) = (&kernel.stages[index], &analysis.needs[index]);
         let mut loops = BTreeMap::<NodeId, BTreeSet<usize>>::new();
-        for id in kernel.graph.needed(stage.roots()) {
+        let all = kernel.graph.needed(stage.roots());
+        for &id in &all {
             let node = &kernel.graph[id];
             let mut own: BTreeSet<usize> =
                 node.operands.iter().filter_map(|id| loops.get(id)).flatten().copied().collect();
@@ -50,7 +55,28 @@ impl<'a> Body<'a> {
         }
         let ports = Vec::from_iter(compiled.buffers_of(index, false));
         let registers = Registers::of(kernel, analysis, index);
-        Self { compiled, kernel, stage, needs, runtime, buffers, ports, registers, loops }
+        // Rolling reads anywhere within the extents, and so cannot keep to regions.
+        let own = kernel
+            .graph
+            .through(stage.roots(), |node, place| !matches!((node.op, place), (Op::Rolled(..), 1)));
+        let (mut rolled, mut computed) = (Vec::new(), needs.nodes.clone());
+        if own.iter().all(|id| computed.get(id) == Some(&Region::EVERYWHERE)) {
+            rolled.extend(all.iter().filter(|&&id| matches!(kernel.graph[id].op, Op::Rolled(..))));
+            computed.extend(all.iter().map(|&id| (id, Region::EVERYWHERE)));
+        }
+        Self {
+            compiled,
+            kernel,
+            stage,
+            needs,
+            runtime,
+            buffers,
+            ports,
+            registers,
+            rolled,
+            computed,
+            loops,
+        }
     }
 
     pub fn sweeps(&self) -> bool {
@@ -63,7 +89,8 @@ impl<'a> Body<'a> {
 
     /// Its ports, uniforms, outputs and registers.
     pub fn counts(&self) -> [usize; 4] {
-        [self.ports.len(), self.kernel.uniforms, self.stage.stores.len(), self.registers().len()]
+        let registers = self.registers().len() + self.rolled.len();
+        [self.ports.len(), self.kernel.uniforms, self.stage.stores.len(), registers]
     }
 
     /// What goes in its `impl Body`.
@@ -75,7 +102,13 @@ impl<'a> Body<'a> {
             let load = self.load(register.buffer, register.offset, 0);
             quote!(if #(#regions)||* { #load } else { __zero })
         });
-        let nodes = self.nodes(self.stage.roots(), None);
+        let firsts = self.rolled.iter().map(|&id| {
+            let (value, ty) = (value_name(id), type_name(self.kernel.graph[id].ty));
+            quote!(__lanes.splat(__lanes.get::<#ty>(#value, 0)))
+        });
+        let leads = self.rolled.iter().map(|&id| self.value(self.kernel.graph[id].operands[1]));
+        let [nodes, entry_nodes] =
+            [self.nodes(self.stage.roots(), None), self.nodes(self.rolled.clone(), None)];
         let handed_on =
             self.registers().iter().enumerate().map(|(place, register)| match register.is_newest {
                 true => self.value(self.stage.stores[&register.buffer]),
@@ -94,7 +127,9 @@ impl<'a> Body<'a> {
             #inline
             fn enter<__C: __stencil::Cursor>(__at: __C) -> [__C::Reg; #carried] {
                 #start
-                unsafe { [#(#entries),*] }
+                const __ROLLING: bool = false;
+                let __carried = [__zero; #carried];
+                unsafe { #entry_nodes [#(#entries,)* #(#firsts),*] }
             }
 
             #inline
@@ -103,9 +138,10 @@ impl<'a> Body<'a> {
                 __carried: &mut [__C::Reg; #carried],
             ) -> [__C::Reg; #outputs] {
                 #start
+                const __ROLLING: bool = true;
                 unsafe {
                     #nodes
-                    *__carried = [#(#handed_on),*];
+                    *__carried = [#(#handed_on,)* #(#leads),*];
                     [#(#results),*]
                 }
             }
@@ -125,7 +161,14 @@ impl<'a> Body<'a> {
         let lanes = has_lanes.collect::<BTreeSet<_>>().into_iter().map(type_name);
         let cycles = nodes().map(|node| node.op.half_cycles()).sum::<usize>().div_ceil(2)
             + stage.stores.len();
-        let block = array(if stage.sweeps.is_empty() { block(cycles, needs) } else { [1, 1] });
+        let block = if stage.sweeps.is_empty() { block(cycles, needs) } else { [1, 1] };
+        let rolled: Vec<Op> = self.rolled.iter().map(|&id| kernel.graph[id].op).collect();
+        let shared = rolled.iter().map(|&op| {
+            let Op::Rolled(value, mut at) = op else { return None };
+            at[if block[0] > 1 { 1 } else { 2 }] += 1;
+            rolled.iter().position(|&other| other == Op::Rolled(value, at))
+        });
+        let (block, shared) = (array(block), array(shared.map(option)));
         let buffers = array(ports.iter().map(|&port| place(self.buffers, port)));
         let sizes = ports.iter().map(|&port| self.element(port));
         let lacks = array(ports.iter().map(|&port| array(kernel.buffer(port).lacks)));
@@ -151,6 +194,7 @@ impl<'a> Body<'a> {
         quote! {
             const LANE: usize = __stencil::widest(&[#(::core::mem::size_of::<#lanes>()),*]);
             const BLOCK: [usize; 2] = #block;
+            const SHARED: &'static [::core::option::Option<usize>] = &#shared;
             const CYCLES: usize = #cycles;
             const BUFFERS: [usize; #count] = #buffers;
             const SIZES: [usize; #count] = [#(::core::mem::size_of::<#sizes>()),*];
@@ -192,13 +236,11 @@ impl<'a> Body<'a> {
             let operand = node.operands[place];
             let is_other_copy =
                 matches!((node.op, number), (Op::Loop(own, _), Some(number)) if own == number);
-            !is_other_copy
-                && self.needs.nodes.contains_key(&operand)
-                && innermost(&operand) >= number
+            !is_other_copy && self.computed.contains_key(&operand) && innermost(&operand) >= number
         });
         let nodes = inside.into_iter().filter(|id| innermost(id) == number).filter_map(|id| {
             let (name, op, need) =
-                (value_name(id), self.kernel.graph[id].op, *self.needs.nodes.get(&id)?);
+                (value_name(id), self.kernel.graph[id].op, *self.computed.get(&id)?);
             let value = self.operation(id);
             // Outside its region, it may not touch memory or fail, and should take no time.
             let is_free = matches!(
@@ -224,7 +266,7 @@ impl<'a> Body<'a> {
 
     fn value(&self, id: NodeId) -> TokenStream {
         let name = value_name(id);
-        if self.needs.nodes.contains_key(&id) { quote!(#name) } else { quote!(__zero) }
+        if self.computed.contains_key(&id) { quote!(#name) } else { quote!(__zero) }
     }
 
     fn element(&self, buffer: BufferId) -> Ident {
@@ -255,7 +297,7 @@ impl<'a> Body<'a> {
                 {
                     return quote!(__carried[#place]);
                 }
-                let read = (version.buffer, self.needs.nodes[&id], NO_AXES);
+                let read = (version.buffer, self.computed[&id], NO_AXES);
                 let [least, most] = extent_of(&self.needs.reads[&read])[RANK - 1];
                 let side = if offset[RANK - 1] < 0 { least } else { most };
                 self.load(
@@ -273,6 +315,14 @@ impl<'a> Body<'a> {
                     array(anywhere.map(|is_given| option(is_given.then(|| rest.next()).flatten())));
                 let (offset, fault) = (array(offset), quote!(#runtime::Fault::Index(#name)));
                 quote!(__at.look_up::<#ty>(#buffer, #offset, #indices, #reached, #fault))
+            }
+            Op::Rolled(..) => {
+                match (self.rolled.iter().position(|&own| own == id), &operands[..]) {
+                    (Some(place), [own, lead]) => {
+                        quote!(if __ROLLING { __at.roll::<#ty>(__carried[#place], #lead, #own) } else { #own })
+                    }
+                    _ => operands[0].clone(),
+                }
             }
             Op::Entry => quote!(__at.entry::<#ty>(#(#operands),*)),
             Op::Test(test) => {

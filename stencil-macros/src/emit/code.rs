@@ -24,12 +24,8 @@ pub fn code(compiled: &Compiled<'_>, runtime: &TokenStream) -> TokenStream {
     let stages = (0..kernel.stages.len()).map(|index| {
         let body = Body::new(compiled, &buffers, index, runtime);
         let (ty, counts, items) = (quote!(__Stage<#index, #(#parameters),*>), body.counts(), body.items());
-        let nest = if body.sweeps() {
-            quote!(__stencil::Nest::of_columns::<#ty, #(#counts),*>())
-        } else {
-            let counts = &counts[..3];
-            quote!(__stencil::Nest::of_rows::<#ty, #(#counts),*>())
-        };
+        let loops = if body.sweeps() { quote!(of_columns) } else { quote!(of_rows) };
+        let nest = quote!(__stencil::Nest::#loops::<#ty, #(#counts),*>());
         // Invariant 5 holds because the schedule was made from this same graph.
         let body = quote! {
             unsafe impl<#(#parameters: #runtime::Element),*> __stencil::Body<#(#counts),*> for #ty { #items }

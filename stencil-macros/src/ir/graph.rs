@@ -25,6 +25,9 @@ pub enum Op {
     Entry,
     /// The operand, which the text names, at another point. None is left after fusing.
     Shift(Offset, usize),
+    /// The first operand, which is also what the second was at the point before this in its row.
+    /// Those with one number are the same value at their offsets.
+    Rolled(usize, Offset),
     /// Whether one of the kernel's tests holds.
     Test(usize),
     /// A loop, by its number and that of its variables. The operands are their first values, their

@@ -4,6 +4,7 @@
 mod colours;
 mod fusion;
 mod regions;
+mod rolling;
 mod simplify;
 mod snapshots;
 
@@ -33,6 +34,7 @@ pub fn lower(mut kernel: Kernel, signature: &Signature, errors: &mut Errors) -> 
     if signature.options.fast_math {
         simplify::relax(&mut kernel);
     }
+    rolling::roll(&mut kernel);
     simplify::prune(&mut kernel);
     kernel
 }

@@ -137,6 +137,7 @@ impl<'a> Executor<'a> {
             dependence: walk.axes.map(|axis| dependence[axis]),
             periodic: walk.axes.map(|axis| walk.periods[axis] > 0 && !pass.in_place),
             in_place: pass.in_place,
+            has_columns: column > 1,
             bytes: launch.bytes_per_point() * column,
             cycles: cycles * column as f64,
             grain,

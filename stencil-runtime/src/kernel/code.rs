@@ -22,6 +22,9 @@ pub unsafe trait Body<
     const LANE: usize;
     /// How many planes and rows to compute at once: at most four in all.
     const BLOCK: [usize; 2];
+    /// For each value that a row hands from vector to vector, its place in the row before it in the
+    /// block, if that has it too.
+    const SHARED: &'static [Option<usize>];
     /// A rough count of the cycles that a vector takes.
     const CYCLES: usize;
     /// Each port's buffer.
@@ -39,7 +42,8 @@ pub unsafe trait Body<
     /// The tests whose outcome far from all edges is known, and those outcomes, as bits.
     const INTERIOR: [u64; 2];
 
-    /// In a sweep, loads what the levels before this one have left.
+    /// What goes from level to level in a sweep, or else from vector to vector in a row, as it is
+    /// before the first.
     fn enter<C: Cursor>(at: C) -> [C::Reg; CARRIED];
 
     /// Loads and computes, but stores nothing, so that the rows of a block can share their work.
@@ -87,10 +91,15 @@ pub struct Nest {
 
 impl Nest {
     /// For a body whose points do not depend on each other.
-    pub const fn of_rows<B: Body<P, U, O, 0>, const P: usize, const U: usize, const O: usize>()
-    -> Self {
+    pub const fn of_rows<
+        B: Body<P, U, O, C>,
+        const P: usize,
+        const U: usize,
+        const O: usize,
+        const C: usize,
+    >() -> Self {
         assert!(B::BLOCK[0] * B::BLOCK[1] <= 4);
-        Self::new::<B, P, U, O, 0>(rows::run::<B, P, U, O>, false)
+        Self::new::<B, P, U, O, C>(rows::run::<B, P, U, O, C>, false)
     }
 
     /// For a body that is all there is in a sweep.

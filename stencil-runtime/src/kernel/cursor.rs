@@ -59,6 +59,9 @@ pub trait Cursor: Copy {
         index: Self::Reg,
     ) -> Self::Reg;
 
+    /// `own`, which is also `lead` a lane further back, with `before` as the vector before `lead`.
+    fn roll<T: Element>(self, before: Self::Reg, lead: Self::Reg, own: Self::Reg) -> Self::Reg;
+
     /// Zero, to select. The optimiser would turn `a - select(c, 0, b)` into more than it saves.
     fn zero(self) -> Self::Reg;
 
@@ -372,6 +375,15 @@ impl<L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool, con
             let table = ptr::with_exposed_provenance::<T>(L::lane(&address, 0));
             // SAFETY: the caller's promise, and invariant 10.
             self.at_each(inside, |lane| unsafe { table.add(L::lane(&index, lane)).read() })
+        }
+
+        fn roll<T: Element>(self, before: L::Reg, lead: L::Reg, own: L::Reg) -> L::Reg {
+            if const { DENSE && MODE == FULL && size_of::<T>() == L::LANE && L::LANE >= 4 }
+                && let Some(rolled) = self.lanes.isa().roll::<T>(before, lead)
+            {
+                return rolled;
+            }
+            own
         }
 
         fn zero(self) -> L::Reg {

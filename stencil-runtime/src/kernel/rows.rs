@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 
+use bytemuck::Zeroable;
+
 use super::code::Body;
 use super::cursor::{At, FULL, Frame, PARTIAL, STREAMING, opaque};
 use super::tile::Tile;
@@ -13,11 +15,17 @@ use crate::simd::{Isa, Lanes, Vectorised, with_lanes};
 ///
 /// # Safety
 /// Invariants 4 to 7.
-pub(super) unsafe fn run<B: Body<P, U, O, 0>, const P: usize, const U: usize, const O: usize>(
+pub(super) unsafe fn run<
+    B: Body<P, U, O, C>,
+    const P: usize,
+    const U: usize,
+    const O: usize,
+    const C: usize,
+>(
     tile: &Tile<'_>,
 ) {
     let general =
-        |bounds: Bounds| tile.isa.run(Loops::<B, P, U, O, false>(tile, &bounds, PhantomData));
+        |bounds: Bounds| tile.isa.run(Loops::<B, P, U, O, C, false>(tile, &bounds, PhantomData));
     let all = tile.bounds;
     let [known, interior] = B::INTERIOR;
     if !(tile.walk.dense && tile.isa.is_tuned() && tile.outcomes & known == interior) {
@@ -26,7 +34,7 @@ pub(super) unsafe fn run<B: Body<P, U, O, 0>, const P: usize, const U: usize, co
     let whole = |axis: usize| all.end[axis] - (all.len(axis) % B::BLOCK[axis - 1]) as isize;
     let (planes, rows) = (whole(1), whole(2));
     let blocks = all.with(1, all.start[1]..planes).with(2, all.start[2]..rows);
-    tile.isa.run(Loops::<B, P, U, O, true>(tile, &blocks, PhantomData));
+    tile.isa.run(Loops::<B, P, U, O, C, true>(tile, &blocks, PhantomData));
     if rows < all.end[2] {
         general(blocks.with(2, rows..all.end[2]));
     }
@@ -36,14 +44,24 @@ pub(super) unsafe fn run<B: Body<P, U, O, 0>, const P: usize, const U: usize, co
 }
 
 /// Made only by [`run`], whose caller vouches for the tile.
-struct Loops<'a, B, const P: usize, const U: usize, const O: usize, const DENSE: bool>(
-    &'a Tile<'a>,
-    &'a Bounds,
-    PhantomData<B>,
-);
+struct Loops<
+    'a,
+    B,
+    const P: usize,
+    const U: usize,
+    const O: usize,
+    const C: usize,
+    const DENSE: bool,
+>(&'a Tile<'a>, &'a Bounds, PhantomData<B>);
 
-impl<B: Body<P, U, O, 0>, const P: usize, const U: usize, const O: usize, const DENSE: bool>
-    Vectorised for Loops<'_, B, P, U, O, DENSE>
+impl<
+    B: Body<P, U, O, C>,
+    const P: usize,
+    const U: usize,
+    const O: usize,
+    const C: usize,
+    const DENSE: bool,
+> Vectorised for Loops<'_, B, P, U, O, C, DENSE>
 {
     #[inline(always)]
     fn run<I: Isa>(self, isa: I) {
@@ -54,8 +72,14 @@ impl<B: Body<P, U, O, 0>, const P: usize, const U: usize, const O: usize, const 
     }
 }
 
-impl<B: Body<P, U, O, 0>, const P: usize, const U: usize, const O: usize, const DENSE: bool>
-    Loops<'_, B, P, U, O, DENSE>
+impl<
+    B: Body<P, U, O, C>,
+    const P: usize,
+    const U: usize,
+    const O: usize,
+    const C: usize,
+    const DENSE: bool,
+> Loops<'_, B, P, U, O, C, DENSE>
 {
     const BLOCK: [usize; 2] = if DENSE { B::BLOCK } else { [1, 1] };
     const ROWS: usize = Self::BLOCK[0] * Self::BLOCK[1];
@@ -100,11 +124,19 @@ impl<B: Body<P, U, O, 0>, const P: usize, const U: usize, const O: usize, const 
             partial = first.addr().wrapping_neg() / B::SIZES[port] % L::COUNT;
         }
         loop {
+            let mut carried = [[L::Reg::zeroed(); C]; 4];
             if partial == 0 {
+                if const { DENSE && C > 0 } && counts[LAST] <= end - whole {
+                    let pointers = &Self::along(frame, row, counts[LAST]);
+                    let at =
+                        At { lanes, frame, counts, pointers, shift: [0; RANK], active: L::COUNT };
+                    carried = Self::enter(at);
+                }
                 while counts[LAST] <= end - whole {
                     let pointers = &Self::along(frame, row, counts[LAST]);
                     Self::block::<L, FULL>(
                         At { lanes, frame, counts, pointers, shift: [0; RANK], active: L::COUNT },
+                        &mut carried,
                         streaming,
                     );
                     counts[LAST] += whole;
@@ -117,6 +149,7 @@ impl<B: Body<P, U, O, 0>, const P: usize, const U: usize, const O: usize, const 
             let pointers = &Self::along(frame, row, counts[LAST]);
             Self::block::<L, PARTIAL>(
                 At { lanes, frame, counts, pointers, shift: [0; RANK], active: partial },
+                &mut carried,
                 false,
             );
             counts[LAST] += partial as isize;
@@ -136,12 +169,32 @@ impl<B: Body<P, U, O, 0>, const P: usize, const U: usize, const O: usize, const 
     }
 
     #[inline(always)]
-    fn block<L: Lanes, const MODE: u8>(at: At<'_, L, P, U, DENSE, MODE>, streaming: bool) {
+    fn enter<L: Lanes>(at: At<'_, L, P, U, DENSE, FULL>) -> [[L::Reg; C]; 4] {
+        macro_rules! rows {
+            ($($row:literal)*) => {[$(
+                if const { $row < Self::ROWS } { B::enter(Self::shifted(at, $row)) } else { [L::Reg::zeroed(); C] }
+            ),*]};
+        }
+        rows!(0 1 2 3)
+    }
+
+    #[inline(always)]
+    fn block<L: Lanes, const MODE: u8>(
+        at: At<'_, L, P, U, DENSE, MODE>,
+        carried: &mut [[L::Reg; C]; 4],
+        streaming: bool,
+    ) {
+        for row in 1..Self::ROWS {
+            for (own, shared) in B::SHARED.iter().enumerate() {
+                carried[row][own] =
+                    shared.map_or(carried[row][own], |other| carried[row - 1][other]);
+            }
+        }
         // Written out, because the optimiser does not unroll loops of this size.
         macro_rules! rows {
             ($($row:literal $values:ident),*) => {
                 $(let $values = if const { $row < Self::ROWS } {
-                    Some(B::compute(Self::shifted(at, $row), &mut []))
+                    Some(B::compute(Self::shifted(at, $row), &mut carried[$row]))
                 } else {
                     None
                 };)*

@@ -40,6 +40,8 @@ pub(crate) struct Work {
     pub periodic: [bool; RANK],
     /// Whether tiles read what their neighbours write, so that those must take turns.
     pub in_place: bool,
+    /// Whether a point is a whole column, and the stages cut their own boxes for the caches.
+    pub has_columns: bool,
     /// Bytes and cycles for each point.
     pub bytes: usize,
     pub cycles: f64,
@@ -121,7 +123,7 @@ impl Planner<'_> {
         };
         tiling.slope = array::from_fn(|axis| self.slope(axis, depth));
         tiling.blocks[1] = self.inner_block(&tiling);
-        if !self.cached {
+        if !self.cached && !work.has_columns {
             tiling.blocks[0] = self.outer_block(&tiling, row)?;
         }
         self.split(&mut tiling)?;
@@ -183,7 +185,8 @@ impl Planner<'_> {
     fn split(&self, tiling: &mut Tiling) -> Option<()> {
         let work = self.work;
         // Spare pieces even out threads that run at different speeds, but move data between caches.
-        let spare = if self.cached || self.threads == 1 || tiling.depth > 1 { 1 } else { 4 };
+        let is_near = work.footprint() / self.threads <= 2 * self.costs.l2;
+        let spare = if is_near || self.threads == 1 || tiling.depth > 1 { 1 } else { 4 };
         let mut wanted = self.threads * spare;
         for axis in 0..RANK {
             let (slope, grain) = (tiling.slope[axis], work.grain[axis]);

@@ -73,6 +73,12 @@ pub trait Isa: Copy {
         None
     }
 
+    /// The last lane of `before`, and then those of `a`. For elements of 4 or 8 bytes.
+    #[inline(always)]
+    fn roll<T: Element>(self, _before: Self::Reg, _a: Self::Reg) -> Option<Self::Reg> {
+        None
+    }
+
     /// Stores the first `count` elements.
     ///
     /// # Safety

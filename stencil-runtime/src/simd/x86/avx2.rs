@@ -121,6 +121,18 @@ impl Isa for V3 {
     }
 
     #[inline(always)]
+    fn roll<T: Element>(self, before: __m256i, a: __m256i) -> Option<__m256i> {
+        // SAFETY: invariant 8.
+        Some(unsafe {
+            let halves = _mm256_permute2x128_si256::<0x21>(before, a);
+            match size_of::<T>() {
+                4 => _mm256_alignr_epi8::<12>(a, halves),
+                _ => _mm256_alignr_epi8::<8>(a, halves),
+            }
+        })
+    }
+
+    #[inline(always)]
     unsafe fn store_first<T: Element>(self, to: *mut T, count: usize, a: __m256i) {
         let bytes = count * size_of::<T>();
         // SAFETY: as for `load_first`.

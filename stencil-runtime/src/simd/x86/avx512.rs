@@ -163,6 +163,17 @@ impl Isa for V4 {
     }
 
     #[inline(always)]
+    fn roll<T: Element>(self, before: __m512i, a: __m512i) -> Option<__m512i> {
+        // SAFETY: invariant 8.
+        Some(unsafe {
+            match size_of::<T>() {
+                4 => _mm512_alignr_epi32::<15>(a, before),
+                _ => _mm512_alignr_epi64::<7>(a, before),
+            }
+        })
+    }
+
+    #[inline(always)]
     unsafe fn store_first<T: Element>(self, to: *mut T, count: usize, a: __m512i) {
         let mask = low_bits(count);
         // SAFETY: as for `load_first`.
