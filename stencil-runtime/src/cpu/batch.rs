@@ -206,12 +206,20 @@ impl Step for StageOf<'_> {
             *turn = if sweep.backward { -point[sweep.axis] } else { point[sweep.axis] };
         }
         let failure = Failure { step, unit: schedule.unit(stage).start, turn, point, fault };
-        *first = Some(first.map_or(failure, |first| first.min(failure)));
+        // A later fault at the same point may only be a consequence.
+        *first = first.filter(|&first| Failure { fault, ..first } <= failure).or(Some(failure));
         batch.failed_step.fetch_min(step, Ordering::Relaxed);
     }
 
-    fn has_failed(&self) -> bool {
-        self.batch.failed_before(self.step + 1)
+    fn has_failed(&self, point: [isize; RANK]) -> bool {
+        let Self { batch, step, stage } = *self;
+        let own = &batch.launch.schedule.stages[stage];
+        let is_due = |first: Failure| {
+            (first.step, first.unit, first.point) <= (step, stage, point)
+                || !(own.anchored && own.sweeps.is_empty())
+        };
+        batch.failed_before(step + 1)
+            && batch.failure.lock().unwrap_or_else(PoisonError::into_inner).is_some_and(is_due)
     }
 
     fn cells(&self, buffer: usize) -> Bounds {

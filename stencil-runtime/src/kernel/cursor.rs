@@ -376,9 +376,16 @@ impl<L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool, con
         }
 
         fn goes_on(self, running: L::Reg, rounds: &mut u8) -> bool {
-            // After a fault a loop may be working on nonsense, with no end.
+            let bits = self.bits(running);
             *rounds = rounds.wrapping_add(1);
-            self.bits(running) != 0 && !(*rounds == 0 && self.frame.tile.step.has_failed())
+            if bits == 0 || *rounds != 0 {
+                return bits != 0;
+            }
+            // After a fault a loop may be working on nonsense, with no end. Points before the fault
+            // must finish, or their half-done values could fail in its place.
+            std::hint::cold_path();
+            let first = bits.trailing_zeros() as usize / L::LANE;
+            !self.frame.tile.step.has_failed(self.point(first))
         }
 
         fn uniform<T: Element>(self, slot: usize) -> L::Reg {

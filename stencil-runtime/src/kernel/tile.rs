@@ -112,8 +112,8 @@ pub(crate) trait Step {
     /// A deferred uniform, which some point needs.
     fn force(&self, slot: usize) -> u64;
     fn fault(&self, fault: Fault, point: [isize; RANK]);
-    /// Whether some point has failed, so that values no longer matter.
-    fn has_failed(&self) -> bool;
+    /// Whether a fault is known that comes no later than one at `point` would.
+    fn has_failed(&self, point: [isize; RANK]) -> bool;
     /// The cells of a buffer in which a lookup may land.
     fn cells(&self, buffer: usize) -> Bounds;
 }
