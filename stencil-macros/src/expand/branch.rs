@@ -166,6 +166,10 @@ impl<'a> Expander<'a> {
     pub(super) fn uniform_arm(&mut self, body: Body<'_, 'a>) -> Arm {
         let slot = self.new_slot();
         let taken = self.uniform_node(slot, TypeId::BOOL);
+        // When a deferred branch runs, its slots do not start at zero.
+        if self.point_depth() > 0 {
+            self.fill_slot(slot, quote!(true, false), proc_macro2::Span::call_site());
+        }
         self.arm(taken, false, &|this| {
             this.fill_slot(slot, quote!(true, true), proc_macro2::Span::call_site());
             body(this)
@@ -305,6 +309,9 @@ impl<'a> Expander<'a> {
     pub(super) fn choice(&mut self, condition: NodeId, then: NodeId, otherwise: NodeId) -> NodeId {
         if then == otherwise {
             return then;
+        }
+        if [then, otherwise] == [self.truth(true), self.truth(false)] {
+            return condition;
         }
         self.add(Op::Select, &[condition, then, otherwise], self.type_of(then))
     }

@@ -1,8 +1,11 @@
 //! `break` and `continue`. Where only some points take them, the rest runs under a condition.
 
 use proc_macro2::Span;
+use quote::ToTokens;
+use syn::spanned::Spanned;
 use syn::{Expr, Ident};
 
+use super::branch::Body;
 use super::scope::State;
 use super::{Expander, Outcome, Stop, Value};
 use crate::ir::NodeId;
@@ -26,7 +29,7 @@ pub(super) struct Exit {
     in_round: usize,
 }
 
-impl Expander<'_> {
+impl<'a> Expander<'a> {
     /// Runs `inner` as the body, or all the bodies, of a loop.
     pub(super) fn in_loop<T>(&mut self, kind: Kind, inner: impl FnOnce(&mut Self) -> T) -> T {
         self.scoped(|this| {
@@ -64,9 +67,38 @@ impl Expander<'_> {
         self.flag(|exit| exit.looping).unwrap_or(all)
     }
 
+    /// Runs `rest` at the points that are `staying` in the loop or in its round.
+    pub(super) fn unless_left(
+        &mut self,
+        staying: NodeId,
+        rest: Body<'_, 'a>,
+        place: &(impl ToTokens + Spanned),
+    ) -> Outcome<Value> {
+        if staying == self.truth(true) {
+            return self.scoped(rest);
+        }
+        if staying == self.truth(false) {
+            return Ok(Value::UNIT);
+        }
+        // Knowing the flags on each side shows when no point is left to run what follows.
+        let assume = |this: &mut Self, stays: bool| {
+            let known = State::Point(Value::Node(this.truth(stays)));
+            for index in this.exit.into_iter().flat_map(|exit| [exit.looping, exit.in_round]) {
+                let flag = &mut this.variables[index].state;
+                if stays || matches!(*flag, State::Point(Value::Node(own)) if own == staying) {
+                    *flag = known.clone();
+                }
+            }
+            Ok(Value::UNIT)
+        };
+        let stay: Body<'_, 'a> = &|this| assume(this, true).and_then(|_| rest(this));
+        self.per_point_choice(staying, stay, &|this| assume(this, false), place)
+    }
+
     pub(super) fn jump(&mut self, is_break: bool, place: &Expr) -> Outcome<Value> {
         let Some(exit) = self.exit else {
-            return self.fail(error_at(place, "this is outside any loop"));
+            return self
+                .fail(error_at(place, "this is outside any loop; put the rest under an `if`"));
         };
         if exit.kind == Kind::Sweep && is_break {
             return self.fail(error_at(

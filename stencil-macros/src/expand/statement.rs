@@ -56,8 +56,7 @@ impl Expander<'_> {
                 let rest = |this: &mut Self| {
                     this.statements(&statements[done + 1..], want).map(|()| Value::UNIT)
                 };
-                let outcome =
-                    self.per_point_choice(staying, &rest, &|_| Ok(Value::UNIT), statement);
+                let outcome = self.unless_left(staying, &rest, statement);
                 self.depth -= 1;
                 return outcome.map(drop);
             }

@@ -80,12 +80,8 @@ impl Expander<'_> {
                 this.bind(&each.pat, Ok(item.clone()))?;
                 this.block(&each.body, Want::Effect)
             };
-            let outcome = match self.next_round() {
-                staying if staying == self.truth(true) => self.scoped(round),
-                staying => {
-                    self.per_point_choice(staying, &round, &|_| Ok(Value::UNIT), &each.for_token)
-                }
-            };
+            let staying = self.next_round();
+            let outcome = self.unless_left(staying, &round, &each.for_token);
             if matches!(outcome, Err(Stop::Break)) || self.errors.len() > errors {
                 break;
             }
@@ -128,7 +124,11 @@ impl Expander<'_> {
             ("skip", _, Some(count)) => items.skip(count).collect(),
             ("take", _, Some(count)) => items.take(count).collect(),
             _ => {
-                return self.fail(error_at(&call.args, "expected a count from 0, or a step from 1"));
+                return self.fail(error_at(
+                    &call.args,
+                    "expected a constant count from 0, or step from 1; for any other, write a \
+                     `for` loop",
+                ));
             }
         })
     }
