@@ -6,13 +6,14 @@
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit::Visit;
-use syn::visit_mut::VisitMut;
+use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Ident, Local};
 
+use super::branch::Body;
 use super::constant::Known;
 use super::scope::{State, bindings};
-use super::{Expander, Outcome, Stop, hoist, result};
-use crate::ir::{Home, NO_AXES, TypeId};
+use super::{Expander, Outcome, Stop, Value, hoist, result};
+use crate::ir::{Home, Literal, NO_AXES, NodeId, Op, TypeId};
 use crate::syntax::{bare, error_at, identifiers, name_of};
 
 /// Each reduction, and the runtime's reducer for it.
@@ -29,7 +30,7 @@ pub(super) const TOO_EARLY: &str = "a reduction has its value only when the kern
                                     cannot feed a write or a condition; return it, and pass it to \
                                     a second kernel as a uniform";
 
-impl Expander<'_> {
+impl<'a> Expander<'a> {
     /// The reducer and the operand, if this is a reduction. With a uniform it is the user's function.
     pub(super) fn reduction<'e>(
         &self,
@@ -108,9 +109,10 @@ impl Expander<'_> {
     /// Rust for an expression once the reductions are there. `problem` is for one that still varies.
     fn late(&mut self, expr: &Expr, problem: &str) -> Outcome<proc_macro2::TokenStream> {
         let (mut replaced, errors) = (expr.clone(), self.errors.len());
-        let mut reducer = Replacer(self, Ok(()));
+        let mut reducer =
+            Replacer { expander: self, path: Vec::new(), bound: Vec::new(), outcome: Ok(()) };
         reducer.visit_expr_mut(&mut replaced);
-        reducer.1?;
+        reducer.outcome?;
         let variables = self.late_variables(&replaced);
         let set = |this: &mut Self, state: State| {
             variables.iter().for_each(|(_, index)| this.variables[*index].state = state.clone());
@@ -130,9 +132,22 @@ impl Expander<'_> {
         Ok(quote!({ #(let #names = #names.cloned().unwrap();)* #replaced }))
     }
 
+    /// The operand of a reduction, which cannot fail unless the result's `if`s take `path` to it.
+    fn term(&mut self, operand: &Expr, path: &[Turn]) -> Outcome<NodeId> {
+        let Some(((condition, holds), rest)) = path.split_first() else {
+            return self.single(operand);
+        };
+        let (ty, zero) = (self.kernel.types.fresh(), Op::Literal(Literal::Integer(0)));
+        let taken: Body<'_, 'a> = &|this| this.term(operand, rest).map(Value::Node);
+        let unused: Body<'_, 'a> = &|this| Ok(Value::Node(this.add(zero, &[], ty)));
+        let [then, otherwise] = if *holds { [taken, unused] } else { [unused, taken] };
+        let value = self.two_way(condition, then, otherwise)?;
+        self.number(value, operand)
+    }
+
     /// Records a reduction, and gives the name of its value.
-    fn reduce(&mut self, reducer: &'static str, operand: &Expr) -> Outcome<Ident> {
-        let node = self.single(operand)?;
+    fn reduce(&mut self, reducer: &'static str, operand: &Expr, path: &[Turn]) -> Outcome<Ident> {
+        let node = self.term(operand, path)?;
         if matches!(reducer, "Any" | "All" | "Count") {
             self.expect_node(TypeId::BOOL, node, operand);
         }
@@ -150,25 +165,71 @@ impl Expander<'_> {
     }
 }
 
+/// A condition, and whether it holds.
+type Turn = (Expr, bool);
+
 /// Puts the name of its value in the place of each reduction.
-struct Replacer<'s, 'a>(&'s mut Expander<'a>, Outcome<()>);
+struct Replacer<'s, 'a> {
+    expander: &'s mut Expander<'a>,
+    /// The conditions around this place that are known before the loops.
+    path: Vec<Turn>,
+    /// The variables of the expression itself, which exist only after the loops.
+    bound: Vec<Ident>,
+    outcome: Outcome<()>,
+}
+
+impl Replacer<'_, '_> {
+    fn own_variable(&self, expr: &Expr) -> Option<Ident> {
+        identifiers(expr.to_token_stream()).into_iter().find(|name| self.bound.contains(name))
+    }
+}
 
 impl VisitMut for Replacer<'_, '_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        let Expr::Call(call) = &*expr else { return syn::visit_mut::visit_expr_mut(self, expr) };
-        match self.0.reduction(call).map(|(reducer, operand)| self.0.reduce(reducer, operand)) {
-            Some(Ok(name)) => *expr = syn::parse_quote!(#name),
-            Some(Err(stop)) => self.1 = Err(stop),
-            None => syn::visit_mut::visit_expr_mut(self, expr),
+        let Expr::Call(call) = &*expr else { return visit_mut::visit_expr_mut(self, expr) };
+        let Some((reducer, operand)) = self.expander.reduction(call) else {
+            return visit_mut::visit_expr_mut(self, expr);
+        };
+        if let Some(name) = self.own_variable(operand) {
+            let problem =
+                format!("`{name}` is part of the result, and so exists only when the kernel ends");
+            self.outcome = self.expander.fail(error_at(
+                name,
+                format!("{problem}; declare it in a `let` of its own before"),
+            ));
+            return;
         }
+        match self.expander.reduce(reducer, operand, &self.path) {
+            Ok(mut name) => {
+                name.set_span(name.span().located_at(call.paren_token.span.join()));
+                *expr = syn::parse_quote!(#name);
+            }
+            Err(stop) => self.outcome = Err(stop),
+        }
+    }
+
+    fn visit_expr_if_mut(&mut self, choice: &mut syn::ExprIf) {
+        let (condition, depth) = ((*choice.cond).clone(), self.path.len());
+        self.visit_expr_mut(&mut choice.cond);
+        let is_early = !self.expander.is_late(&condition)
+            && self.expander.is_uniform(&condition)
+            && self.expander.known(&condition) == Known::Unknown
+            && self.own_variable(&condition).is_none();
+        self.path.extend(is_early.then_some((condition, true)));
+        self.visit_block_mut(&mut choice.then_branch);
+        self.path[depth..].iter_mut().for_each(|(_, holds)| *holds = false);
+        choice.else_branch.iter_mut().for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
+        self.path.truncate(depth);
     }
 
     /// A reduction under a name that the expression binds itself would be taken for an outer one.
     fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
-        if self.0.find(&binding.ident).is_some() {
+        if self.expander.find(&binding.ident).is_some() {
             let message =
                 "inside the kernel's result, a new variable cannot hide another; rename it";
-            self.1 = self.0.fail(error_at(binding, message));
+            self.outcome = self.expander.fail(error_at(&binding, message));
+        } else {
+            self.bound.push(binding.ident.clone());
         }
     }
 }
