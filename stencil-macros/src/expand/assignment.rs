@@ -1,12 +1,12 @@
 //! `=`, `+=` and the like, on fields and on variables.
 
 use quote::quote;
-use syn::{BinOp, Expr, Token};
+use syn::{BinOp, Expr, Ident, Token};
 
 use super::constant::Known;
 use super::field::elsewhere;
 use super::looping::{leaves, refilled};
-use super::scope::{State, describe};
+use super::scope::{State, Variable, describe};
 use super::uniformity::root;
 use super::{Expander, Outcome, Stop, Value};
 use crate::ir::{Mark, Op};
@@ -112,6 +112,15 @@ impl Expander<'_> {
                 "only fields and the kernel's own variables can be assigned",
             ));
         };
+        if let Variable {
+            state: State::Uniform(Known::Table | Known::Borrowed(_)),
+            is_mut: false,
+            ..
+        } = self.variables[index]
+        {
+            let remedy = "write to a field, or to an array of the kernel's own";
+            return self.fail(error_at(place, format!("`{name}` is read-only; {remedy}")));
+        }
         let old = match &self.variables[index].state {
             State::Point(_) | State::Uniform(_)
                 if self.variables[index].depth < self.point_depth() =>
@@ -190,12 +199,21 @@ impl Expander<'_> {
     ) -> Outcome<Value> {
         let Some((_, path)) = self.path(place) else {
             return match bare(place) {
-                Expr::Index(_) if matches!(self.variables[index].state, State::Field(_)) => self.fail(error_at(
-                    place,
-                    "a component is written by a constant index; loop over them, and pick with `if`",
-                )),
+                Expr::Index(_) if matches!(self.variables[index].state, State::Field(_)) => {
+                    let remedy = "loop over them, and pick with `if`";
+                    self.fail(error_at(
+                        place,
+                        format!("a component is written by a constant index; {remedy}"),
+                    ))
+                }
                 Expr::Index(entry) if self.is_spatial(&entry.index) => {
                     self.fail(elsewhere(place, &self.variables[index].name))
+                }
+                Expr::Index(entry)
+                    if self.is_uniform(&entry.expr)
+                        && self.known(&entry.expr).items().is_none() =>
+                {
+                    self.fail(unknown_length(place, &self.variables[index].name))
                 }
                 Expr::Index(entry) => {
                     let array = self.lifted(&entry.expr)?;
@@ -222,12 +240,7 @@ impl Expander<'_> {
         if matches!(&whole, Value::Uniform(_, Known::Unknown | Known::Table | Known::Borrowed(_)))
             && !path.is_empty()
         {
-            let message = format!(
-                "the length of `{}` is not known here; make it an array of its own, with a type \
-                 such as `[f64; 9]`",
-                variable.name
-            );
-            return self.fail(error_at(place, message));
+            return self.fail(unknown_length(place, &variable.name));
         }
         let mut whole = self.lift(whole, place)?;
         let mut part = &mut whole;
@@ -261,6 +274,11 @@ impl Expander<'_> {
         path.push(at);
         Some((variable, path))
     }
+}
+
+fn unknown_length(place: &Expr, name: &Ident) -> syn::Error {
+    let remedy = "make it an array of its own, with a type such as `[f64; 9]`";
+    error_at(place, format!("the length of `{name}` is not known here; {remedy}"))
 }
 
 fn known_part<'a>(whole: &'a mut Known, path: &[usize]) -> Option<&'a mut Known> {

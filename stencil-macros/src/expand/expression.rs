@@ -81,6 +81,9 @@ impl Expander<'_> {
         if let Some(place) = self.field_place(expr)? {
             return self.read_field(place, expr);
         }
+        if let Some(part) = self.part_of_row(expr) {
+            return part;
+        }
         match expr {
             Expr::Path(_) if let Some(name) = name_of(expr) => self.variable(name),
             Expr::Reference(reference) if reference.mutability.is_none() => {
@@ -108,7 +111,10 @@ impl Expander<'_> {
                         .map(Value::Group),
                     None => self.fail(error_at(
                         &repeat.len,
-                        format!("the length must be a constant of the kernel, up to {LONGEST}"),
+                        format!(
+                            "the length must be a constant up to {LONGEST}: a literal, or a \
+                             `const` that is inside the kernel, a helper, or listed"
+                        ),
                     )),
                 }
             }
@@ -323,9 +329,11 @@ fn refusal(expr: &Expr) -> syn::Error {
         Expr::Return(_) | Expr::Try(_) => {
             error_at(expr, "a kernel cannot leave early; put the rest under an `if`")
         }
-        Expr::Break(_) | Expr::Continue(_) | Expr::Block(_) => {
-            error_at(expr, "labels, and `break` with a value, cannot be used with per-point values")
-        }
+        Expr::Break(_) | Expr::Continue(_) | Expr::Block(_) => error_at(
+            expr,
+            "labels, and `break` with a value, cannot be used with per-point values; set a \
+             variable, and test it after the loop",
+        ),
         Expr::Closure(_) => error_at(
             expr,
             "a closure cannot use per-point values; use `let`, or a `for` over a constant range",
@@ -341,6 +349,10 @@ fn refusal(expr: &Expr) -> syn::Error {
             expr,
             "per-point values have no named fields; use a tuple, or separate variables",
         ),
-        _ => error_at(expr, "this kind of expression cannot use per-point values"),
+        _ => error_at(
+            expr,
+            "this kind of expression cannot use per-point values; keep them in numbers, tuples and \
+             arrays, or move this to a function and add it to `plain(..)`",
+        ),
     }
 }

@@ -5,7 +5,7 @@ use syn::Expr;
 use syn::ext::IdentExt;
 use syn::visit_mut::VisitMut;
 
-use super::constant::{Known, LONGEST};
+use super::constant::LONGEST;
 use super::index::Position;
 use super::scope::{State, describe};
 use super::{Expander, Outcome, Stop, Value};
@@ -28,7 +28,12 @@ impl Expander<'_> {
                 let known = self.known(&count).integer();
                 known.filter(|count| (1..=LONGEST as i128).contains(count)).ok_or_else(|| {
                     self.unmarked_constant(&count).unwrap_or_else(|| {
-                        error_at(count, format!("a point has from 1 to {LONGEST} components"))
+                        error_at(
+                            count,
+                            format!(
+                                "a point has from 1 to {LONGEST} components; give such a number"
+                            ),
+                        )
                     })
                 })
             });
@@ -210,19 +215,17 @@ impl Expander<'_> {
 
     /// Indexing anything but a field: an entry of an array or a table, or a `let` at an offset.
     pub(super) fn index(&mut self, index: &syn::ExprIndex) -> Outcome<Value> {
+        if let Some(cell) = self.cell_of_table(index) {
+            return cell;
+        }
         let base = self.value(&index.expr)?;
         let whole = Expr::Index(index.clone());
         if let (Value::Group(_), Some(at)) = (&base, self.known(&index.index).integer()) {
             return self.element(base, at, &whole);
         }
-        let is_spatial = self.is_spatial(&index.index);
         let is_table = match &base {
-            Value::Group(_) => !is_spatial,
-            Value::Uniform(..) if matches!(bare(&index.index), Expr::Array(_)) => false,
-            Value::Uniform(_, known) => {
-                let is_own = name_of(&index.expr).is_some_and(|name| self.find(name).is_some());
-                !is_spatial || !is_own || known.items().is_some() || *known == Known::Table
-            }
+            Value::Group(_) => !self.is_spatial(&index.index),
+            Value::Uniform(_, known) => self.is_table(known, index),
             Value::Node(_) => false,
         };
         if is_table {

@@ -225,12 +225,10 @@ impl Expander<'_> {
             self.find(name).is_none() && name.to_string().starts_with(char::is_uppercase)
         };
         let name = names.iter().find(is_unmarked).filter(|_| names.iter().all(is_constant))?;
-        Some(error_at(
-            name,
-            format!(
-                "the value of `{name}` is not known here; mark it with `#[stencil(helper)]` and \
-                 add `uses({name})`"
-            ),
-        ))
+        let remedy = match self.signature.constants.contains(name) {
+            true => format!("list its values, as in `#[stencil({name} in [2, 4])]`"),
+            false => format!("mark it with `#[stencil(helper)]` and add `uses({name})`"),
+        };
+        Some(error_at(name, format!("the value of `{name}` is not known here; {remedy}")))
     }
 }

@@ -1,15 +1,15 @@
 //! Indices that are known only at run time: into fields, tables and local arrays. All are checked.
 
-use proc_macro2::Span;
-use quote::{ToTokens, quote_spanned};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Expr, Type};
+use syn::{Expr, ExprField, Ident, Member, Type};
 
 use super::constant::Known;
 use super::field::FieldPlace;
-use super::{Expander, Outcome, Value, hoist, witness};
-use crate::ir::{Literal, Mark, NodeId, Op, RANK, TypeId};
-use crate::syntax::{bare_type, error_at, name_of};
+use super::{Expander, Outcome, Stop, Value, hoist, witness};
+use crate::ir::{Literal, Mark, NodeId, Op, TypeId};
+use crate::syntax::{bare, bare_type, error_at, name_of};
 
 /// From a uniform array of more numbers than this, a point loads its entry and does not select it.
 const FEW: usize = 4;
@@ -88,16 +88,80 @@ impl Expander<'_> {
             }
         };
         let (mut operands, mut offset) = (vec![self.reached()], place.position.offset);
-        for axis in 0..RANK {
-            if let Some(index) = place.position.indices[axis] {
-                let amount =
-                    self.whole_number(std::mem::take(&mut offset[axis]) as i64, TypeId::ISIZE);
+        for (index, amount) in place.position.indices.into_iter().zip(&mut offset) {
+            if let Some(index) = index {
+                let amount = self.whole_number(std::mem::take(amount) as i64, TypeId::ISIZE);
                 operands.push(self.apply("add", &[index, amount]));
             }
         }
         let name = self.kernel.arguments[place.argument].name;
         let anywhere = place.position.indices.map(|index| index.is_some());
         Ok(self.add(Op::Lookup(version, offset, anywhere, name), &operands, node.ty))
+    }
+
+    /// `table[i].density` or `table[i][2]`, as an entry of a table of just that part of each row.
+    pub(super) fn part_of_row(&mut self, expr: &Expr) -> Option<Outcome<Value>> {
+        let (mut row, mut part) = (expr, TokenStream::new());
+        let entry = loop {
+            (row, part) = match bare(row) {
+                Expr::Field(ExprField { base, member, .. }) => (base, quote!(.#member #part)),
+                Expr::Index(entry) if self.is_uniform(&entry.expr) => break entry,
+                Expr::Index(syn::ExprIndex { expr: base, index, .. })
+                    if self.is_uniform(index) && !self.is_spatial(index) =>
+                {
+                    (base, quote!([#index] #part))
+                }
+                _ => return None,
+            };
+        };
+        let (rows, own) = (&entry.expr, Ident::new("row", Span::mixed_site()));
+        let known = self.known(rows);
+        // A short array is picked from whole, but a struct cannot be.
+        let is_named =
+            matches!(bare(expr), Expr::Field(ExprField { member: Member::Named(_), .. }));
+        if part.is_empty()
+            || !self.is_table(&known, entry)
+            || (known.items().is_some() && !is_named)
+        {
+            return None;
+        }
+        let parts = quote!((#rows).iter().map(|#own| #own #part));
+        let column = syn::parse_quote!(#parts.collect::<::std::vec::Vec<_>>());
+        Some(self.value(&column).and_then(|column| self.pick(column, entry)))
+    }
+
+    /// `table[i][j]`, where the rows are arrays and both indices are known only at run time.
+    pub(super) fn cell_of_table(&mut self, cell: &syn::ExprIndex) -> Option<Outcome<Value>> {
+        let Expr::Index(row) = bare(&cell.expr) else { return None };
+        let (rows, known) = (&row.expr, self.known(&row.expr));
+        let applies = self.is_uniform(rows)
+            && known.items().is_none()
+            && self.is_table(&known, row)
+            && !(self.is_uniform(&row.index) || self.is_spatial(&cell.index));
+        applies.then(|| {
+            let cells = self.value(&syn::parse_quote!((#rows).as_flattened()))?;
+            let Value::Uniform(cells, _) = cells else { return Err(Stop::Failed) };
+            let table = self.table(&cells, rows);
+            let height = self.single(&syn::parse_quote!((#rows).len()))?;
+            let width =
+                self.single(&syn::parse_quote!((#rows).first().map_or(0, |row| row.len())))?;
+            [height, width].into_iter().for_each(|len| self.expect_node(TypeId::USIZE, len, rows));
+            let (down, below) = self.checked_index(row, height)?;
+            let (across, beyond) = self.checked_index(cell, width)?;
+            let start = self.apply("mul", &[down, width]);
+            let (at, failed) =
+                (self.apply("add", &[start, across]), self.apply("or", &[below, beyond]));
+            let entry = self.entry_of(table, at);
+            Ok(Value::Node(self.indexed(entry, failed, row)))
+        })
+    }
+
+    /// Whether indexing a uniform picks an entry, and does not read a `let` at an offset.
+    pub(super) fn is_table(&self, known: &Known, index: &syn::ExprIndex) -> bool {
+        let is_own = name_of(&index.expr).is_some_and(|name| self.find(name).is_some());
+        let is_list = known.items().is_some() || *known == Known::Table;
+        !matches!(bare(&index.index), Expr::Array(_))
+            && (!self.is_spatial(&index.index) || !is_own || is_list)
     }
 
     /// An entry of a table or of an array.
@@ -109,18 +173,17 @@ impl Expander<'_> {
             && is_long(known)
         {
             let table = self.table(tokens, &index.expr);
-            let (at, inside, failed) = self.checked_index(index, table.len)?;
-            let entry = self.entry_of(table, at, inside);
+            let (at, failed) = self.checked_index(index, table.len)?;
+            let entry = self.entry_of(table, at);
             return Ok(Value::Node(self.indexed(entry, failed, index)));
         }
-        let (Value::Group(entries), place) = (self.lift(base, &index.expr)?, &index.expr) else {
-            return self.fail(error_at(&index.expr, "expected an array or a table"));
-        };
+        let (array, place) = (self.lift(base, &index.expr)?, &index.expr);
+        let entries = self.entries(array, place)?;
         let len = self.whole_number(entries.len() as i64, TypeId::USIZE);
-        let (at, _, failed) = self.checked_index(index, len)?;
+        let (at, failed) = self.checked_index(index, len)?;
         let mut entries = entries.into_iter().enumerate();
         let Some((_, mut picked)) = entries.next() else {
-            return self.fail(error_at(place, "this is empty"));
+            return self.fail(error_at(place, "this is empty, so every index would be outside it"));
         };
         for (count, entry) in entries {
             let is_it = self.is_index(at, count);
@@ -137,11 +200,9 @@ impl Expander<'_> {
         index: &syn::ExprIndex,
         new: &Value,
     ) -> Outcome<Value> {
-        let Value::Group(entries) = array else {
-            return self.fail(error_at(&index.expr, "expected an array"));
-        };
+        let entries = self.entries(array, &index.expr)?;
         let len = self.whole_number(entries.len() as i64, TypeId::USIZE);
-        let (at, _, failed) = self.checked_index(index, len)?;
+        let (at, failed) = self.checked_index(index, len)?;
         let entry = |(count, old)| {
             let is_it = self.is_index(at, count);
             self.zip_nodes(old, new.clone(), index, &|this, old, new| {
@@ -152,24 +213,28 @@ impl Expander<'_> {
         entries.into_iter().enumerate().map(entry).collect::<Outcome<_>>().map(Value::Group)
     }
 
+    fn entries(&mut self, array: Value, place: &Expr) -> Outcome<Vec<Value>> {
+        let problem = "this is a single value, and has no entries; leave out the index";
+        self.items(array).map_or_else(|| self.fail(error_at(place, problem)), Ok)
+    }
+
     fn is_index(&mut self, at: NodeId, count: usize) -> NodeId {
         let count = self.whole_number(count as i64, TypeId::USIZE);
         self.add(Op::Apply("eq"), &[at, count], TypeId::BOOL)
     }
 
-    /// The index as a `usize`, and the points that get here with it inside and outside `0..len`.
-    fn checked_index(
-        &mut self,
-        index: &syn::ExprIndex,
-        len: NodeId,
-    ) -> Outcome<(NodeId, NodeId, NodeId)> {
+    /// The index as a `usize`, and the points that get here with it outside `0..len`.
+    fn checked_index(&mut self, index: &syn::ExprIndex, len: NodeId) -> Outcome<(NodeId, NodeId)> {
         let at = self.integer(&index.index)?;
-        let (at, reached) = (self.cast(at, TypeId::USIZE), self.reached());
-        let [inside, outside] = ["lt", "ge"].map(|test| {
-            let holds = self.add(Op::Apply(test), &[at, len], TypeId::BOOL);
-            self.apply("and", &[holds, reached])
-        });
-        Ok((at, inside, outside))
+        let at = self.cast(at, TypeId::USIZE);
+        Ok((at, self.reached_with("ge", at, len)))
+    }
+
+    /// Holds at the points that get here, and at which a comparison holds.
+    fn reached_with(&mut self, test: &'static str, left: NodeId, right: NodeId) -> NodeId {
+        let (holds, reached) =
+            (self.add(Op::Apply(test), &[left, right], TypeId::BOOL), self.reached());
+        self.apply("and", &[holds, reached])
     }
 
     fn indexed(&mut self, value: NodeId, failed: NodeId, index: &syn::ExprIndex) -> NodeId {
@@ -181,18 +246,20 @@ impl Expander<'_> {
     pub(super) fn table(&mut self, tokens: &impl ToTokens, place: &Expr) -> Table {
         let (ty, slots, hoist) =
             (self.kernel.types.fresh(), [self.new_slot(), self.new_slot()], hoist());
-        let variable = name_of(place).and_then(|name| self.find(name));
+        let name = syn::parse2::<Ident>(tokens.to_token_stream());
+        let variable = name.ok().and_then(|name| self.find(&name));
         let is_lent = variable.is_some_and(|variable| self.storage.lent.contains(&variable));
         let (span, first) = (Span::mixed_site().located_at(place.span()), slots[0]);
         let (how, witness) =
-            (syn::Ident::new(if is_lent { "lend" } else { "copy" }, span), witness(ty, span));
+            (Ident::new(if is_lent { "lend" } else { "copy" }, span), witness(ty, span));
         self.code.extend(quote_spanned!(span=> #hoist.#how(#first, #witness, &(#tokens)[..]);));
         let [address, len] = slots.map(|slot| self.uniform_node(slot, TypeId::USIZE));
         Table { address, len, ty }
     }
 
-    /// `inside` holds only where the index is below the table's length.
-    pub(super) fn entry_of(&mut self, table: Table, at: NodeId, inside: NodeId) -> NodeId {
+    /// Reads nothing where the index is outside the table.
+    pub(super) fn entry_of(&mut self, table: Table, at: NodeId) -> NodeId {
+        let inside = self.reached_with("lt", at, table.len);
         self.add(Op::Entry, &[inside, table.address, at], table.ty)
     }
 }

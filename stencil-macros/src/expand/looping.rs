@@ -100,7 +100,7 @@ impl<'a> Expander<'a> {
         whole: &Expr,
         round: &dyn Fn(&mut Self, NodeId) -> Outcome<Value>,
     ) -> Outcome<()> {
-        let assigned = self.assigned_in(whole);
+        let (assigned, errors) = (self.assigned_in(whole), self.errors.len());
         let (mut variables, buffers) = (Vec::new(), self.buffers_of(&assigned));
         let mut firsts = vec![self.reached(), self.whole_number(0, TypeId::ISIZE)];
         for &index in &assigned.variables() {
@@ -177,7 +177,7 @@ impl<'a> Expander<'a> {
                 self.storage.values.remove(&buffer);
             }
         }
-        Ok(())
+        if self.errors.len() > errors { Err(Stop::Failed) } else { Ok(()) }
     }
 
     /// What a variable holds as a loop or a sweep that assigns it begins, if it is one of its own.
@@ -259,7 +259,10 @@ impl<'a> Expander<'a> {
 
     fn run_time_range(&mut self, range: &syn::ExprRange) -> Outcome<(Items, NodeId)> {
         let Some(start) = &range.start else {
-            return self.fail(error_at(range, "a range that is not along an axis needs a start"));
+            return self.fail(error_at(
+                range,
+                "a range that is not along an axis needs a start, as in `0..n`",
+            ));
         };
         let (first, most) = (self.single(start)?, self.whole_number(i64::MAX, TypeId::ISIZE));
         let witness = self.witness(first, start);
@@ -288,10 +291,8 @@ impl<'a> Expander<'a> {
                 self.apply("add", &[*first, count])
             }
             Items::Table(table) => {
-                let (at, reached) = (self.cast(count, TypeId::USIZE), self.reached());
-                let fits = self.add(Op::Apply("lt"), &[at, table.len], TypeId::BOOL);
-                let inside = self.apply("and", &[fits, reached]);
-                self.entry_of(*table, at, inside)
+                let at = self.cast(count, TypeId::USIZE);
+                self.entry_of(*table, at)
             }
             Items::Counts => self.cast(count, TypeId::USIZE),
             Items::Pairs(pair) => {

@@ -125,7 +125,7 @@ impl Expander<'_> {
             .collect::<Outcome<Vec<_>>>()?;
         match nodes.into_iter().reduce(|a, b| self.binary(op, (a, place), (b, place))) {
             Some(total) => Ok(Value::Node(total)),
-            None => self.fail(error_at(place, "this is empty")),
+            None => self.fail(error_at(place, "this is empty; write the result as a number")),
         }
     }
 
@@ -159,8 +159,10 @@ impl Expander<'_> {
         scalar: &dyn Fn(&[Ident]) -> TokenStream,
     ) -> Outcome<Value> {
         if find(name).is_none() && !is_conversion(name) && name != "sin_cos" {
-            let message =
-                format!("`{name}` is not among the methods that a kernel has for per-point values");
+            let message = format!(
+                "`{name}` is not among the methods that a kernel has for per-point values; write a \
+                 `for` loop, or call it in a function and add that to `plain(..)`"
+            );
             return self.fail(error_at(name, message));
         }
         let mut nodes = self.each(operands.iter().copied(), Self::single)?;

@@ -21,6 +21,8 @@ pub struct Signature {
     pub parameters: Vec<Parameter>,
     /// The generic parameters that are `Real`.
     pub reals: Vec<Ident>,
+    /// The `const` parameters, listed or not.
+    pub constants: Vec<Ident>,
     /// What the kernel returns, unless that is nothing.
     pub result: Option<Type>,
     /// For each `const` parameter that has a list, its values.
@@ -87,6 +89,7 @@ impl Signature {
             rank: rank?,
             parameters,
             reals: reals(&syntax.generics),
+            constants: syntax.generics.const_params().map(|param| param.ident.clone()).collect(),
             result: result_type(syntax).cloned(),
         };
         signature.check(errors);

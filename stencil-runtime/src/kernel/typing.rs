@@ -61,6 +61,7 @@ pub fn real<T: Real>(_: T) {}
 )]
 pub trait Integer: Element + num_traits::PrimInt {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Element + num_traits::PrimInt> Integer for T {}
 
 /// Requires a value to be an integer.
