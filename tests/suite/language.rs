@@ -5,32 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use ndarray::{Array1, Array2, arr1};
 use stencil_runtime::prelude::*;
 
-use crate::settings::{assert_same, everywhere, noise, signed};
-
-const SHAPE: [usize; 2] = [7, 37];
-
-fn input() -> Field<f64, 2> {
-    let mut u =
-        Field::from_fn(&Grid::new(SHAPE).halo(4), |index| noise(&signed(index), 5)).unwrap();
-    u.set_halo(|index| noise(&index, 5));
-    u
-}
-
-/// Compares a kernel of `(u, out, uniforms..)` with a closure of a reader of `u`, `y` and `x`.
-macro_rules! check {
-    ($kernel:ident($($uniform:expr),*), $plain:expr) => {{
-        let plain: &dyn Fn(&dyn Fn(isize, isize) -> f64, isize, isize) -> f64 = &$plain;
-        let expected = Array2::from_shape_fn(SHAPE, |(y, x)| {
-            let [y, x] = signed([y, x]);
-            plain(&|dy, dx| noise(&[y + dy, x + dx], 5), y, x)
-        });
-        everywhere(|machine| {
-            let mut out = Array2::from_elem(SHAPE, 9.0);
-            $kernel::call(&input(), &mut out, $($uniform),*).machine(machine).run().unwrap();
-            assert_same(&out, &expected, machine);
-        });
-    }};
-}
+use crate::plain::check;
+use crate::settings::{assert_same, everywhere};
 
 #[test]
 fn loops_are_unrolled_over_ranges_and_arrays() {
