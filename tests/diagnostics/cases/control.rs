@@ -10,11 +10,6 @@ struct Pair {
 
 #[stencil]
 fn flow(u: &Field<f64, 1>, out: &mut Field<f64, 1>, extra: Option<f64>) {
-    for _ in 0..3 {
-        if u > 0.0 {
-            break;
-        }
-    }
     if u < 0.0 {
         return;
     }

@@ -16,6 +16,19 @@ fn many_loops(u: &mut Field<f64, 1>) {
     }
 }
 
+#[stencil(plain(opaque))]
+fn copies(u: &Field<f64, 3>, out: &mut Field<f64, 3>) {
+    let mut v = opaque(u);
+    for _ in 0..20 {
+        v = v[[1, 0, 0]] + v[[0, 1, 0]] + v[[0, 0, 1]] + v[[-1, -1, -1]];
+    }
+    out = v;
+}
+
+fn opaque(u: f64) -> f64 {
+    u
+}
+
 #[rustfmt::skip]
 #[stencil]
 fn deep(u: &mut Field<f64, 1>) {

@@ -15,6 +15,11 @@ fn unassigned(u: &Field<f64, 1>, o: &mut Field<f64, 1>) {
         let local = 2.0 * u;
         o = local[x + 1];
     }
+    let late;
+    if u > 0.0 {
+        late = u;
+        o = late[x + 1];
+    }
 }
 
 #[stencil]
