@@ -81,6 +81,8 @@ pub(super) struct Batch<'a> {
     uniforms: &'a Uniforms<'a>,
     first: usize,
     homes: SmallVec<[Stream; 4]>,
+    /// Empty unless the kernel has lookups.
+    pub cells: Vec<Bounds>,
     deferred: Vec<OnceLock<u64>>,
     /// Held while the uniform code runs again.
     forcing: Mutex<()>,
@@ -106,12 +108,14 @@ impl<'a> Batch<'a> {
             (0..buffers).for_each(|buffer| homes.push(launch.home(buffer, step)));
             shared.clone().for_each(|(buffer, home)| homes[step * buffers + buffer] = home);
         }
+        let looked_up = if launch.schedule.has_lookups() { buffers } else { 0 };
         let defers = uniforms.code.nests.iter().any(|nest| nest.defers);
         Self {
             launch,
             uniforms,
             first: steps.start,
             homes,
+            cells: (0..looked_up).map(|buffer| launch.cells(buffer)).collect(),
             deferred: vec![OnceLock::new(); if defers { uniforms.width * steps.len() } else { 0 }],
             forcing: Mutex::new(()),
             failure: Mutex::new(None),
@@ -220,9 +224,5 @@ impl Step for StageOf<'_> {
         };
         batch.failed_before(step + 1)
             && batch.failure.lock().unwrap_or_else(PoisonError::into_inner).is_some_and(is_due)
-    }
-
-    fn cells(&self, buffer: usize) -> Bounds {
-        self.batch.launch.cells(buffer)
     }
 }

@@ -210,6 +210,7 @@ impl<'a> Executor<'a> {
             walk,
             streams: batch.homes(step),
             homes: batch.homes(step),
+            cells: &batch.cells,
             outcomes: 0,
             is_lone: false,
             uniforms: batch.uniforms(step),

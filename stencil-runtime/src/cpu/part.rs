@@ -104,6 +104,7 @@ impl Part {
             walk: &self.walk,
             streams: &self.streams,
             homes,
+            cells: &batch.cells,
             outcomes: self.outcomes,
             is_lone: self.is_lone,
             uniforms: batch.uniforms(step),

@@ -343,7 +343,7 @@ impl<L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool, con
             fault: Fault,
         ) -> L::Reg {
             let (lanes, home) = (self.lanes, &self.frame.tile.homes[buffer]);
-            let cells = self.frame.tile.step.cells(buffer);
+            let cells = &self.frame.tile.cells[buffer];
             let (mut inside, mut bytes) = (reached, lanes.splat(0_isize));
             for axis in 0..RANK {
                 let index = if let Some(index) = indices[axis] {

@@ -4,6 +4,7 @@
 
 use std::any::TypeId;
 use std::cell::Cell;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 use std::{mem, slice};
@@ -30,20 +31,19 @@ pub struct Hoist<'a> {
 
 /// Copies of the tables that the uniform code has made. They uphold invariant 10.
 #[derive(Default)]
-pub(crate) struct Tables(Mutex<Vec<Vec<u64>>>);
+pub(crate) struct Tables(Mutex<BTreeMap<Vec<u64>, ()>>);
 
 impl Tables {
     /// The address of a copy. Steps, and second runs of one step, share equal tables.
     fn keep(&self, bytes: &[u8]) -> usize {
+        let mut table = vec![0; bytes.len().div_ceil(size_of::<u64>())];
+        bytemuck::cast_slice_mut(&mut table)[..bytes.len()].copy_from_slice(bytes);
         let mut tables = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_equal = |table: &Vec<u64>| bytemuck::cast_slice(table).starts_with(bytes);
-        let place = tables.iter().position(is_equal).unwrap_or_else(|| {
-            let mut table = vec![0; bytes.len().div_ceil(size_of::<u64>())];
-            bytemuck::cast_slice_mut(&mut table)[..bytes.len()].copy_from_slice(bytes);
-            tables.push(table);
-            tables.len() - 1
-        });
-        tables[place].as_ptr().expose_provenance()
+        let kept = match tables.entry(table) {
+            Entry::Occupied(known) => known.key().as_ptr(),
+            Entry::Vacant(new) => new.insert_entry(()).key().as_ptr(),
+        };
+        kept.expose_provenance()
     }
 }
 

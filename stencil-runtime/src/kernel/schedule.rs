@@ -140,6 +140,10 @@ impl Schedule {
         self.edges.iter().any(|edge| !edge.slots.is_empty())
     }
 
+    pub(crate) fn has_lookups(&self) -> bool {
+        self.stages.iter().flat_map(|stage| stage.reads).any(|read| read.anywhere != [false; RANK])
+    }
+
     /// The stages that run as one with the stage `index`: those of the outermost sweep around it.
     pub(crate) fn unit(&self, index: usize) -> Range<usize> {
         let outermost = self.stages[index].sweeps.first();

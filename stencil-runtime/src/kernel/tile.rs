@@ -114,8 +114,6 @@ pub(crate) trait Step {
     fn fault(&self, fault: Fault, point: [isize; RANK]);
     /// Whether a fault is known that comes no later than one at `point` would.
     fn has_failed(&self, point: [isize; RANK]) -> bool;
-    /// The cells of a buffer in which a lookup may land.
-    fn cells(&self, buffer: usize) -> Bounds;
 }
 
 /// One box of one stage, in which each of its tests has one outcome.
@@ -128,6 +126,8 @@ pub(crate) struct Tile<'a> {
     pub streams: &'a [Stream],
     /// Each buffer as the dense walk sees it, for lookups.
     pub homes: &'a [Stream],
+    /// The cells of each buffer in which a lookup may land, if the kernel has any.
+    pub cells: &'a [Bounds],
     /// A bit for each test that holds.
     pub outcomes: u64,
     /// Whether the call has only one column to sweep at a time.
