@@ -33,7 +33,7 @@ pub fn kernel(function: &ItemFn, versions: &[Compiled<'_>], errors: Errors) -> T
     let names = signature.parameters.iter().map(|parameter| &parameter.name);
     let declared_types = signature.fields().map(|(parameter, _)| &parameter.ty);
     let operands = signature.fields().map(|(Parameter { name, .. }, field)| {
-        let element = &field.value;
+        let (element, rank) = (&field.value, field.rank);
         match (field.has_time, field.writable) {
             (true, true) => quote!(__stencil::Operand::levels_mut(#name)),
             (true, false) => quote!(__stencil::Operand::levels(#name)),
