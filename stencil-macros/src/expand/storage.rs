@@ -72,7 +72,7 @@ impl Expander<'_> {
     }
 
     /// What a buffer holds at all points: those that are in other branches have not changed it.
-    fn everywhere(&mut self, buffer: BufferId) -> NodeId {
+    pub(super) fn everywhere(&mut self, buffer: BufferId) -> NodeId {
         let mut value = self.current(buffer);
         for branch in (self.sweeping.branches..self.branches.len()).rev() {
             let (condition, before) = self.branches[branch].before(buffer);
@@ -191,6 +191,9 @@ impl Expander<'_> {
             stage.stores.insert(buffer, value);
             self.storage.since.insert(buffer, moment + 1);
             self.kernel.stored.insert((buffer, value), moment + 1);
+            if sweeps.is_empty() && matches!(self.kernel.buffer(buffer).home, Home::Field(..)) {
+                self.load_from_now_on(buffer, value);
+            }
         }
         // Those of a loop's body belong to the loop.
         if self.loops.is_empty() {
@@ -199,6 +202,14 @@ impl Expander<'_> {
         }
         self.kernel.stages.extend(stages.into_values());
         self.kernel.moments.push(sweeps);
+    }
+
+    /// Points that keep a value that has just been stored must not compute it again, from old values.
+    fn load_from_now_on(&mut self, buffer: BufferId, value: NodeId) {
+        let load = self.kernel.load(self.latest(buffer), HERE);
+        let before = self.branches.iter_mut().map(|branch| &mut branch.values);
+        let held = before.chain([&mut self.storage.values]).filter_map(|own| own.get_mut(&buffer));
+        held.filter(|held| **held == value).for_each(|held| *held = load);
     }
 
     /// Stores what is left when the body ends.

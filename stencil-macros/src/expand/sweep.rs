@@ -16,7 +16,8 @@ use super::storage::Values;
 use super::uniformity::Assigned;
 use super::{Expander, Outcome, Stop, Value, Want, hoist};
 use crate::ir::{
-    Axes, BufferId, Edge, HERE, Home, Level, NodeId, Offset, Op, RANK, Stage, Sweep, Version, axes,
+    Axes, BufferId, Edge, HERE, Home, Level, Mark, NodeId, Offset, Op, RANK, Stage, Sweep, Version,
+    axes,
 };
 use crate::syntax::{bare, error_at};
 
@@ -52,6 +53,7 @@ impl Expander<'_> {
 
     pub(super) fn sweep(&mut self, each: &syn::ExprForLoop, axis: usize) -> Outcome<()> {
         let sweep = self.header(each, axis)?;
+        self.commit_earlier_values();
         let assigned = self.assigned_in(&Expr::ForLoop(each.clone()));
         let mut apart = self.buffers_of(&assigned);
         let variables = self.store_variables(&assigned, each);
@@ -62,6 +64,8 @@ impl Expander<'_> {
         self.close_moment(stores, &apart);
 
         let (values, since) = (self.storage.values.clone(), self.storage.since.clone());
+        // What the body stores is in memory on the sweep's levels only.
+        let stored = self.kernel.stored.clone();
         let (id, first_moment) = (self.kernel.sweeps.len(), self.moment());
         let writes = self.storage.assigned.len();
         let branches = std::mem::replace(&mut self.sweeping.branches, self.branches.len());
@@ -90,7 +94,7 @@ impl Expander<'_> {
         self.sweeping.open.pop();
         self.sweeping.branches = branches;
 
-        (self.storage.values, self.storage.since) = (values, since);
+        (self.storage.values, self.storage.since, self.kernel.stored) = (values, since, stored);
         let written = self.storage.assigned[writes..].to_vec();
         let started =
             self.sweeping.next_levels.iter().filter(|(_, moment)| *moment >= first_moment);
@@ -106,6 +110,25 @@ impl Expander<'_> {
                 .for_each(|(_, error)| self.errors.push(error));
         }
         body.map(drop)
+    }
+
+    /// A variable may hold a value that a field had and that never reached memory. The sweep may
+    /// read that at an offset, and by then it is too late to store it.
+    fn commit_earlier_values(&mut self) {
+        let held = self.variables.iter().flat_map(|variable| match &variable.state {
+            State::Point(value) => super::looping::leaves(value),
+            _ => Vec::new(),
+        });
+        for id in
+            self.kernel.graph.reachable(held, |node| matches!(node.op, Op::Mark(Mark::Stored(_))))
+        {
+            if let Op::Mark(Mark::Stored(buffer)) = self.kernel.graph[id].op
+                && let value = self.kernel.graph[id].operands[1]
+                && value != self.everywhere(buffer)
+            {
+                self.commit(buffer, value);
+            }
+        }
     }
 
     /// Makes a buffer mean what is in its memory from this moment on.
@@ -394,7 +417,7 @@ impl Expander<'_> {
             return Ok(self.read(buffer));
         }
         let load = self.kernel.load(self.latest(buffer), offset);
-        Ok(self.add(Op::Mark(crate::ir::Mark::Neighbour(buffer)), &[load], self.type_of(load)))
+        Ok(self.add(Op::Mark(Mark::Neighbour(buffer)), &[load], self.type_of(load)))
     }
 
     pub(super) fn look_up_in_sweep(&mut self, buffer: BufferId, place: &Expr) -> Version {
