@@ -64,6 +64,11 @@ impl Copies {
         let (around, own) = (&kernel.moments[version.moment], &kernel.stages[writer].sweeps);
         let depth = around.iter().zip(own).take_while(|(a, b)| a == b).count();
         let place = own.get(depth).map_or(writer, |&sweep| kernel.stages_in(sweep).start);
+        // The writer's own buffers must stay next to it, or they would outlast their pass.
+        let is_own_buffer = |stage: &&Stage| {
+            depth == 0 && stage.moment == kernel.stages[place].moment && !kernel.is_anchored(stage)
+        };
+        let place = place - kernel.stages[..place].iter().rev().take_while(is_own_buffer).count();
         let sweeps = own[..depth].to_vec();
         // In a sweep, the copy is made again at each level, and holds just one.
         let swept = kernel.swept_axes(&sweeps);
