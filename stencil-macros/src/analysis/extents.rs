@@ -159,8 +159,31 @@ fn with(mut bounds: Bounds, axis: usize, range: [i128; 2]) -> Option<Bounds> {
     (range[0] < range[1]).then_some(bounds)
 }
 
-/// The least box around the points of `bounds` that are in `region`.
+/// The least box around the points of `bounds` that are in `region`, be the grid periodic or not.
 fn within(kernel: &Kernel, regions: &Regions, region: Region, bounds: Bounds) -> Option<Bounds> {
+    let mut parts = vec![bounds];
+    for test in kernel.tests.iter().filter(|_| regions.fork(region).is_some()) {
+        for seam in GRID[test.axis].map(|seam| seam - test.offset as i128) {
+            let halves = |part: Bounds| {
+                let [start, end] = part[test.axis];
+                [[start, end.min(seam)], [start.max(seam), end]]
+                    .map(|half| with(part, test.axis, half))
+            };
+            parts = parts.into_iter().flat_map(halves).flatten().collect();
+        }
+    }
+    let both = |part| [false, true].map(|wraps| part_within(kernel, regions, region, part, wraps));
+    parts.into_iter().flat_map(both).fold(None, hull)
+}
+
+/// The same for a box in which no test looks across an edge of the grid.
+fn part_within(
+    kernel: &Kernel,
+    regions: &Regions,
+    region: Region,
+    bounds: Bounds,
+    wraps: bool,
+) -> Option<Bounds> {
     // Forks come after their parts, so going backwards each has all that reaches it.
     let mut reaching = vec![None; region.0.max(1) + 1];
     reaching[region.0] = Some(bounds);
@@ -170,7 +193,8 @@ fn within(kernel: &Kernel, regions: &Regions, region: Region, bounds: Bounds) ->
         };
         let test = &kernel.tests[fork.test];
         let [start, end] = bounds[test.axis];
-        let edge = test.edge.at_length(LONG).map(|edge| edge - test.offset as i128);
+        let turns = if wraps { (start + test.offset as i128).div_euclid(LONG) } else { 0 };
+        let edge = test.edge.at_length(LONG).map(|edge| edge + turns * LONG - test.offset as i128);
         let ranges =
             edge.map_or([[start, end]; 2], |edge| [[start.max(edge), end], [start, end.min(edge)]]);
         for (part, range) in fork.regions.into_iter().zip(ranges) {
