@@ -44,7 +44,7 @@ pub(crate) fn gathered<T: Copy>(values: [T; RANK], lacks: [bool; RANK], filler: 
 }
 
 /// The points from `start` up to, and not including, `end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Bounds {
     pub start: [isize; RANK],
     pub end: [isize; RANK],

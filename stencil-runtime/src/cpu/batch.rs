@@ -186,26 +186,30 @@ impl Step for StageOf<'_> {
         let (Self { batch, step, stage }, launch) = (*self, self.batch.launch);
         let schedule = launch.schedule;
         let mut first = batch.failure.lock().unwrap_or_else(PoisonError::into_inner);
-        let own = &schedule.stages[stage];
-        let (stage, point) = if own.anchored || !own.sweeps.is_empty() {
-            (stage, point)
-        } else {
-            // Finding who needs a point is slow, and its users all come after the first fault.
+        let failure_at = |(stage, point): (usize, [isize; RANK])| {
+            let mut turn = [0; 2 * RANK];
+            turn[RANK..].copy_from_slice(&point);
+            for (turn, &sweep) in turn.iter_mut().zip(schedule.stages[stage].sweeps) {
+                let sweep = &schedule.sweeps[sweep];
+                *turn = if sweep.backward { -point[sweep.axis] } else { point[sweep.axis] };
+            }
+            Failure { step, unit: schedule.unit(stage).start, turn, point, fault }
+        };
+        let (own, mut failure) = (&schedule.stages[stage], failure_at((stage, point)));
+        if !own.anchored {
+            // Finding who needs a point is slow, and pointless if they come after the first fault.
             let reach = launch.radius(|_| true);
             let earliest = std::array::from_fn(|axis| point[axis] - reach[axis] as isize);
-            if first.is_some_and(|first| (first.step, first.point) < (step, earliest)) {
+            let is_late = |first: Failure| match own.sweeps {
+                [] => (first.step, first.point) < (step, earliest),
+                _ => first <= failure,
+            };
+            if first.is_some_and(is_late) {
                 return;
             }
             let Some(user) = launch.demand.first_user(launch, stage, point) else { return };
-            user
-        };
-        let mut turn = [0; 2 * RANK];
-        turn[RANK..].copy_from_slice(&point);
-        for (turn, &sweep) in turn.iter_mut().zip(schedule.stages[stage].sweeps) {
-            let sweep = &schedule.sweeps[sweep];
-            *turn = if sweep.backward { -point[sweep.axis] } else { point[sweep.axis] };
+            failure = failure_at(user);
         }
-        let failure = Failure { step, unit: schedule.unit(stage).start, turn, point, fault };
         *first = Some(first.map_or(failure, |first| first.min(failure)));
         batch.failed_step.fetch_min(step, Ordering::Relaxed);
     }

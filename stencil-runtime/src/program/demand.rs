@@ -119,38 +119,47 @@ impl Demand {
         writers.fold(self.reads[buffer], |hull, index| hull.hull(&self.stages[index]))
     }
 
-    /// The first stage and covered point whose result depends on `point` of the stage `first`.
-    /// A temporary is computed on a box, and a fault in a corner that no one reads is none.
+    /// The first sweep or covered point that uses `point` of the stage `first`, if any result
+    /// depends on it. A temporary is computed on a box, and a fault in a corner that no one reads
+    /// is none.
     pub fn first_user(
         &self,
         launch: &Launch<'_>,
         first: usize,
         point: [isize; RANK],
     ) -> Option<(usize, [isize; RANK])> {
-        let schedule = launch.schedule;
-        let mut spoilt = vec![BTreeSet::<[isize; RANK]>::new(); schedule.buffers.len()];
+        let (schedule, mut user) = (launch.schedule, None);
+        let mut spoilt = vec![BTreeSet::<Bounds>::new(); schedule.buffers.len()];
         for (index, stage) in schedule.stages.iter().enumerate().skip(first) {
-            let mut points = BTreeSet::from_iter((index == first).then_some(point));
+            let mut parts = BTreeSet::from_iter((index == first).then(|| Bounds::of_point(point)));
             for read in stage.reads {
                 let trimmed = |part| launch.coverage.trim(part, stage.strided);
-                for (cell, offset) in spoilt[read.buffer]
+                for (cells, offset) in spoilt[read.buffer]
                     .iter()
-                    .flat_map(|cell| read.points.iter().map(move |offset| (cell, offset)))
+                    .flat_map(|cells| read.points.iter().map(move |offset| (cells, offset)))
                 {
-                    let reader = Bounds::of_point(array::from_fn(|a| cell[a] - offset[a]));
-                    let reader = reader.intersection(&self.stages[index]);
-                    if !launch.edges.hull(read.region, reader, &trimmed).is_empty() {
-                        points.insert(reader.start);
-                    }
+                    let readers = cells.widened(&offset.map(|by| [-by; 2]));
+                    let readers = readers.intersection(&self.stages[index]);
+                    parts.insert(launch.edges.hull(read.region, readers, &trimmed));
                 }
             }
-            let is_final = stage.anchored
-                || !stage.sweeps.is_empty()
-                || schedule.buffers[stage.writes[0]].lacks != [false; RANK];
-            match points.first() {
-                Some(&point) if is_final => return Some((index, point)),
-                Some(_) => stage.writes.iter().for_each(|&buffer| spoilt[buffer].extend(&points)),
-                None => {}
+            parts.retain(|part| !part.is_empty());
+            let Some(least) = parts.first() else { continue };
+            let unit = &schedule.stages[schedule.unit(index)];
+            if stage.anchored || !stage.sweeps.is_empty() {
+                user.get_or_insert((index, least.start));
+            }
+            if unit.iter().any(|stage| stage.anchored) {
+                return user;
+            }
+            // A sweep spoils whole columns of all its variables.
+            let sweeps = || unit.iter().flat_map(|stage| stage.sweeps);
+            let is_swept = |axis: usize| sweeps().any(|&own| schedule.sweeps[own].axis == axis);
+            for &buffer in unit.iter().flat_map(|stage| stage.writes) {
+                let along = (0..RANK).filter(|&a| is_swept(a) || schedule.buffers[buffer].lacks[a]);
+                let column =
+                    |&part: &Bounds| along.clone().fold(part, |own, a| own.with(a, -FAR..FAR));
+                spoilt[buffer].extend(parts.iter().map(column));
             }
         }
         None
