@@ -4,9 +4,9 @@ use std::fmt::Debug;
 
 use ndarray::{Array1, Array2, Array3, Axis, arr1};
 use stencil_runtime::prelude::*;
-use stencil_runtime::{Element, Error};
+use stencil_runtime::{Element, Error, Fault};
 
-use crate::settings::{assert_same, everywhere};
+use crate::settings::{assert_same, everywhere, pool};
 
 /// A field with one halo cell on each side, given with them.
 fn with_halo<T: Element>(cells: &[T]) -> Field<T, 1> {
@@ -267,4 +267,130 @@ fn low_and_high_are_not_swapped() {
         run([[3, 0], [2, 1]]),
         Err(Error::HaloTooNarrow { axis: 0, side: Side::High, needed: 3, available: 0, .. })
     ));
+}
+
+#[test]
+fn a_write_does_not_race_with_an_offset_read() {
+    #[stencil(axes(x))]
+    fn shift(q: &mut Field<i32, 1>) {
+        let s = q;
+        q = s[x - 1];
+    }
+    everywhere(|machine| {
+        for len in [4, 211] {
+            let mut q = with_halo(&Vec::from_iter([10].into_iter().chain(1..=len + 1)));
+            shift::call(&mut q).machine(machine).run().unwrap();
+            assert!(q.view().iter().copied().eq([10].into_iter().chain(1..len)));
+        }
+    });
+}
+
+#[test]
+fn a_later_statement_reads_an_output_at_an_offset() {
+    #[stencil(axes(x))]
+    fn mean(a: &Field<f64, 1>, e: &mut Field<f64, 1>, o: &mut Field<f64, 1>) {
+        e = 2.0 * a;
+        o = 0.5 * (e + e[x + 1]);
+    }
+    everywhere(|machine| {
+        let (mut e, mut o) = (with_halo(&[0.0; 6]), Array1::zeros(4));
+        mean::call(&arr1(&[1.0, 2.0, 3.0, 4.0]), &mut e, &mut o).machine(machine).run().unwrap();
+        assert_eq!(o.to_vec(), [3.0, 5.0, 7.0, 4.0]);
+    });
+}
+
+#[stencil(helper)]
+fn twice_below(v: &Field<i32, 1>, along: Axis) -> i32 {
+    let s = 2 * v;
+    s[along - 1]
+}
+
+#[test]
+fn a_helpers_temporary_reaches_outside_the_callers_region() {
+    #[stencil(axes(k), uses(twice_below))]
+    fn above(a: &Field<i32, 1>, o: &mut Field<i32, 1>) {
+        if k >= 1 {
+            o = twice_below(&a, k);
+        }
+    }
+    everywhere(|machine| {
+        let mut o = arr1(&[-1; 4]);
+        above::call(&arr1(&[1, 2, 3, 4]), &mut o).machine(machine).run().unwrap();
+        assert_eq!(o.to_vec(), [-1, 2, 4, 6]);
+    });
+}
+
+#[test]
+fn a_sweep_loads_the_levels_before_its_first() {
+    #[stencil(axes(k))]
+    fn skip(e: &mut Field<i32, 1>) {
+        for k in 2.. {
+            e = e[k - 2] + 10;
+        }
+    }
+    everywhere(|machine| {
+        let mut e = arr1(&[1, 2, 0, 0, 0, 0]);
+        skip::call(&mut e).machine(machine).run().unwrap();
+        assert_eq!(e.to_vec(), [1, 2, 11, 12, 21, 22]);
+    });
+}
+
+#[test]
+fn a_guarded_read_is_not_done() {
+    #[stencil(axes(k))]
+    fn next(a: &Field<i32, 1>, o: &mut Field<i32, 1>) {
+        o = if k < len(k) - 1 { a[k + 1] } else { 0 };
+    }
+    everywhere(|machine| {
+        for end in [8, 21, 216] {
+            let (a, mut o) = (Array1::from_iter(5..end), Array1::ones(end as usize - 5));
+            next::call(&a, &mut o).machine(machine).run().unwrap();
+            assert!(o.iter().copied().eq((6..end).chain([0])));
+        }
+    });
+}
+
+#[test]
+fn a_run_time_offset_is_checked() {
+    #[stencil(axes(k))]
+    fn fetch(a: &Field<i32, 1>, d: &Field<i32, 1>, o: &mut Field<i32, 1>) {
+        o = a[k + d as isize];
+    }
+    everywhere(|machine| {
+        let (a, mut o) = (arr1(&[10, 20, 30]), Array1::zeros(3));
+        fetch::call(&a, &arr1(&[2, 0, -2]), &mut o).machine(machine).run().unwrap();
+        assert_eq!(o.to_vec(), [30, 20, 10]);
+        let fault =
+            Error::Fault { kernel: "fetch", fault: Fault::Index("a"), point: vec![2], step: 0 };
+        assert_eq!(fetch::call(&a, &arr1(&[0, 0, 1]), &mut o).machine(machine).run(), Err(fault));
+    });
+}
+
+#[test]
+fn a_sum_has_the_same_bits_in_every_run() {
+    #[stencil]
+    fn total(a: &Field<f64, 1>) -> f64 {
+        sum(a)
+    }
+    let a = Array1::from([1e16, 1.0, -1e16, 1.0].repeat(65_536));
+    let first = total(&a).unwrap().to_bits();
+    for threads in [1, 2, 3, 8].repeat(25) {
+        assert_eq!(pool(threads).install(|| total(&a)).unwrap().to_bits(), first);
+    }
+    everywhere(|machine| {
+        assert_eq!(total::call(&a).machine(machine).run().unwrap().to_bits(), first)
+    });
+}
+
+#[test]
+fn padding_stays_out_of_a_reduction() {
+    #[stencil]
+    fn greatest(a: &Field<f32, 1>) -> f32 {
+        max(a)
+    }
+    everywhere(|machine| {
+        let a = with_halo(&[0.0, -3.0, -1.0, -2.0, 0.0]);
+        assert_eq!(greatest::call(&a).machine(machine).run(), Ok(-1.0));
+        assert_eq!(greatest::call(&repeated(&[-3.0, -1.0, -2.0])).machine(machine).run(), Ok(-1.0));
+    });
 }
