@@ -489,3 +489,36 @@ fn nested_sweeps_fill_a_variable() {
         v.set(|[y, x]| cost(&costs, [y, x + 1]) + visited);
     });
 }
+
+#[test]
+fn what_was_stored_just_before_a_sweep_outlasts_it() {
+    #[stencil(axes(y, x))]
+    fn fresh(a: &Field<f64, 2>, u: &mut Field<f64, 2>, v: &mut Field<f64, 2>, on: bool) {
+        u = a;
+        let first = u;
+        for y in 1.. {
+            u = first[y - 1] + u[y - 2];
+        }
+        v = 2.0 * first;
+        if on {
+            for x in (..).rev() {
+                v = v[x + 1] + u;
+            }
+        } else {
+            u = v[x + 1];
+        }
+    }
+    for on in [false, true] {
+        agrees!(fresh(on), |_, a, u, v| {
+            u.set(|p| a.at(p));
+            let first = u.copy();
+            u.sweep(false, |[y, x]| (y >= 1).then(|| first.at([y - 1, x]) + u.at([y - 2, x])));
+            v.set(|p| 2.0 * first.at(p));
+            if on {
+                v.sweep(true, |[y, x]| Some(v.at([y, x + 1]) + u.at([y, x])));
+            } else {
+                u.set(|[y, x]| v.at([y, x + 1]));
+            }
+        });
+    }
+}

@@ -62,6 +62,8 @@ impl Expander<'_> {
         apart.extend(&temporaries);
         let stores = self.pending();
         self.close_moment(stores, &apart);
+        // What has just been stored needs a moment outside the sweep, or it would change with it.
+        self.close_moment(Values::new(), &[]);
 
         let (values, since) = (self.storage.values.clone(), self.storage.since.clone());
         // What the body stores is in memory on the sweep's levels only.
