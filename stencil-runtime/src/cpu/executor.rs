@@ -40,8 +40,8 @@ pub(super) struct Plan {
     pub tiling: Tiling,
     /// The counts that all its stages take before they go on to the next.
     pub chunk: [usize; RANK],
-    /// How many points ahead a sweep asks for the fields, if they come from beyond the core.
-    pub ahead: Option<isize>,
+    /// How many points ahead a sweep asks for the fields: a box, if they come from afar.
+    pub ahead: isize,
     /// Whether stages that only overwrite fields store past the caches.
     pub streaming: bool,
 }
@@ -105,14 +105,14 @@ impl<'a> Executor<'a> {
         let cycles = cycles as f64 / self.isa.width() as f64;
         let uncut = self.walk.axes.map(|axis| pass.uncut[axis]);
         let tiling = Tiling::whole(bounds.flattened(uncut));
-        let mut plan = Plan { pass, tiling, chunk: [UNCUT; RANK], ahead: None, streaming: false };
+        let mut plan = Plan { pass, tiling, chunk: [UNCUT; RANK], ahead: 0, streaming: false };
         // Planning would take longer than such a call.
         if cycles * bounds.volume() as f64 * steps as f64 > (costs.wake / 2) as f64 {
             let work = self.work(pass, bounds, steps, cycles);
             plan.tiling = work.plan(costs, rayon::current_num_threads);
             let is_far = work.footprint() / plan.tiling.threads > 2 * costs.l2;
             plan.chunk = chunk::choose(self, pass, &bounds, is_far);
-            plan.ahead = is_far.then(|| plan.chunk[LAST].min(bounds.len(LAST)) as isize);
+            plan.ahead = if is_far { plan.chunk[LAST].min(bounds.len(LAST)) as isize } else { 0 };
             // Streaming saves reading what is about to be overwritten, unless that is in cache anyway.
             plan.streaming = plan.tiling.depth == 1 && work.footprint() > costs.shared;
         }
@@ -216,7 +216,7 @@ impl<'a> Executor<'a> {
             uniforms: batch.uniforms(step),
             step: &StageOf { batch, step, stage: index },
             isa: *isa,
-            ahead: None,
+            ahead: 0,
             streaming: plan.streaming && self.only_overwrites(index),
         };
         // SAFETY: as above.

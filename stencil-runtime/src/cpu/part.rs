@@ -25,7 +25,7 @@ pub(super) struct Part {
     /// Each buffer that the stage uses, as the walk sees it.
     streams: SmallVec<[Stream; 8]>,
     is_lone: bool,
-    ahead: Option<isize>,
+    ahead: isize,
     streaming: bool,
     reduces: bool,
 }
@@ -63,7 +63,11 @@ impl Part {
                 .collect(),
             is_lone: sweeps
                 && (0..RANK).all(|axis| launch.coverage.counts[axis] == 1 || is_swept(axis)),
-            ahead: plan.ahead.filter(|_| sweeps && stage.buffers().any(is_first_user)),
+            ahead: if plan.ahead > 0 && stage.buffers().any(is_first_user) {
+                plan.ahead
+            } else {
+                0
+            },
             streaming: plan.streaming && executor.only_overwrites(index),
             reduces: stage
                 .writes

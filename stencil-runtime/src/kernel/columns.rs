@@ -2,15 +2,17 @@
 
 use std::marker::PhantomData;
 
+use bytemuck::Zeroable;
+
 use super::code::Body;
 use super::cursor::{At, FULL, Frame, PARTIAL, SCATTERED};
 use super::tile::Tile;
 use crate::bounds::{LAST, RANK};
 use crate::simd::{Available, Isa, Lanes, Vectorised, prefetch, with_lanes};
 
-/// The levels that a vector of columns takes before the next has its turn. Each waits for the one
-/// before it, and the processor overlaps several vectors only if their runs are short.
-const LEVELS: isize = 4;
+/// The levels that a vector of columns takes before the next has its turn. Each is another
+/// stream of every field.
+const LEVELS: isize = 8;
 
 /// # Safety
 /// Invariants 4 to 7.
@@ -72,6 +74,9 @@ impl<
     const CONTIGUOUS: bool,
 > Columns<'_, B, P, U, O, C, CONTIGUOUS>
 {
+    /// Each level waits for the one before it, so a short body needs other vectors beside it.
+    const ABREAST: usize = if B::CYCLES <= 64 { 2 } else { 1 };
+
     #[inline(always)]
     fn planes<L: Lanes>(self, lanes: L) {
         let (tile, bounds) = (self.0, self.0.bounds);
@@ -82,26 +87,28 @@ impl<
             1 => bounds.len(1) as isize,
             _ => 1,
         };
-        let (end, whole, ahead) = (bounds.end[LAST], L::COUNT as isize, tile.ahead);
+        let (end, whole) = (bounds.end[LAST], L::COUNT as isize);
         for outer in bounds.range(0) {
             let mut level = bounds.start[1];
             while level < bounds.end[1] {
                 let levels = together.min(bounds.end[1] - level);
                 for row in bounds.range(2) {
                     let mut counts = [outer, level, row, bounds.start[LAST]];
+                    let row = &frame.row(counts, false);
                     if const { CONTIGUOUS } {
-                        while counts[LAST] <= end - whole {
-                            Self::column::<L, FULL>(lanes, frame, counts, levels, L::COUNT, ahead);
-                            counts[LAST] += whole;
+                        let abreast = Self::ABREAST as isize * whole;
+                        while counts[LAST] <= end - abreast {
+                            Self::columns::<L, FULL>(lanes, frame, row, counts, levels, L::COUNT);
+                            counts[LAST] += abreast;
                         }
                     }
                     while counts[LAST] < end {
                         let active = whole.min(end - counts[LAST]) as usize;
                         if const { CONTIGUOUS } {
-                            Self::column::<L, PARTIAL>(lanes, frame, counts, levels, active, None);
+                            Self::columns::<L, PARTIAL>(lanes, frame, row, counts, levels, active);
                         } else {
-                            Self::column::<L, SCATTERED>(
-                                lanes, frame, counts, levels, active, None,
+                            Self::columns::<L, SCATTERED>(
+                                lanes, frame, row, counts, levels, active,
                             );
                         }
                         counts[LAST] += whole;
@@ -112,45 +119,56 @@ impl<
         }
     }
 
+    /// Takes one vector, or as many whole ones as go abreast, through some levels.
     #[inline(always)]
-    fn column<L: Lanes, const MODE: u8>(
+    fn columns<L: Lanes, const MODE: u8>(
         lanes: L,
         frame: &Frame<'_, P, U>,
+        row: &[*mut u8; P],
         mut counts: [isize; RANK],
         levels: isize,
         active: usize,
-        ahead: Option<isize>,
     ) {
-        let (mut pointers, shift) = (frame.row(counts, false), [0; RANK]);
-        frame.advance(&mut pointers, LAST, counts[LAST]);
-        let mut carried = B::enter(At::<L, P, U, false, MODE> {
-            lanes,
-            frame,
-            counts,
-            pointers: &pointers,
-            shift,
-            active,
-        });
-        for _ in 0..levels {
-            // A box has too many short streams for the hardware's prefetcher.
-            if let Some(ahead) = ahead {
-                for (port, pointer) in pointers.iter().enumerate() {
-                    if B::IN_FIELD[port] {
-                        prefetch(pointer.wrapping_offset(ahead * B::SIZES[port] as isize));
-                    }
+        let mut first = *row;
+        if const { CONTIGUOUS } {
+            first = frame.along(row, counts[LAST], B::SIZES, false);
+        } else {
+            frame.advance(&mut first, LAST, counts[LAST]);
+        }
+        // Written out, because the optimiser does not unroll loops of this size.
+        macro_rules! abreast {
+            (|$vector:ident, $at:ident| $body:expr) => { abreast!($vector, $at, $body; 0 1) };
+            ($vector:ident, $at:ident, $body:expr; $($number:literal)*) => {$(
+                if const { $number == 0 || (MODE == FULL && $number < Self::ABREAST) } {
+                    let ($vector, x) = ($number, $number * L::COUNT as isize);
+                    let pointers = &frame.along(&first, x, B::SIZES, false);
+                    let $at = At::<L, P, U, false, MODE> { lanes, frame, counts, pointers, shift: [0, 0, 0, x], active };
+                    $body;
                 }
-            }
-            let at = At::<L, P, U, false, MODE> {
-                lanes,
-                frame,
-                counts,
-                pointers: &pointers,
-                shift,
-                active,
-            };
-            B::store(at, B::compute(at, &mut carried));
-            frame.advance(&mut pointers, 1, 1);
+            )*};
+        }
+        let mut carried = [[L::Reg::zeroed(); C]; 2];
+        abreast!(|vector, at| carried[vector] = B::enter(at));
+        for _ in 0..levels {
+            abreast!(|vector, at| {
+                if const { MODE == FULL } {
+                    Self::prefetch(at.pointers, frame.ahead);
+                }
+                B::store(at, B::compute(at, &mut carried[vector]))
+            });
+            frame.advance(&mut first, 1, 1);
             counts[1] += 1;
+        }
+    }
+
+    /// A box has too many short streams for the hardware's prefetcher. Even at no distance, this
+    /// fetches an output long before its value is there.
+    #[inline(always)]
+    fn prefetch(pointers: &[*mut u8; P], ahead: isize) {
+        for (port, pointer) in pointers.iter().enumerate() {
+            if B::IN_FIELD[port] {
+                prefetch(pointer.wrapping_offset(ahead * B::SIZES[port] as isize));
+            }
         }
     }
 }

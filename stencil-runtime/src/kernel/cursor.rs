@@ -93,6 +93,7 @@ pub trait Cursor: Copy {
 /// What stays the same over a tile, copied so that the optimiser knows that no store changes it.
 pub(super) struct Frame<'a, const PORTS: usize, const UNIFORMS: usize> {
     pub tile: &'a Tile<'a>,
+    pub ahead: isize,
     walk: Walk,
     streams: [Stream; PORTS],
     lacks: [Axes; PORTS],
@@ -113,6 +114,7 @@ impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
     ) -> Self {
         let mut frame = Self {
             tile,
+            ahead: tile.ahead,
             walk: *tile.walk,
             streams: [Stream::NONE; PORTS],
             lacks,
@@ -138,6 +140,23 @@ impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
         let [w, z, y, x] = self.lacks[port];
         let across = if dense { LAST } else { self.walk.axes[LAST] };
         (w && across == 0) || (z && across == 1) || (y && across == 2) || (x && across == LAST)
+    }
+
+    /// Each port's address `x` points further on, if elements of these `sizes` follow each other.
+    #[inline(always)]
+    pub fn along(
+        &self,
+        from: &[*mut u8; PORTS],
+        x: isize,
+        sizes: [usize; PORTS],
+        dense: bool,
+    ) -> [*mut u8; PORTS] {
+        let mut pointers = *from;
+        for (port, pointer) in pointers.iter_mut().enumerate() {
+            let advance = if self.is_level(port, dense) { 0 } else { sizes[port] as isize };
+            *pointer = pointer.wrapping_offset(x * advance);
+        }
+        pointers
     }
 
     /// Moves each port's address on by `count` in one loop.

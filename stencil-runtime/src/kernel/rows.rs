@@ -157,13 +157,11 @@ impl<
         }
     }
 
-    /// Each port's address `x` points along a row.
     #[inline(always)]
     fn along(frame: &Frame<'_, P, U>, row: &[*mut u8; P], x: isize) -> [*mut u8; P] {
-        let mut pointers = *row;
-        for (port, pointer) in pointers.iter_mut().enumerate() {
-            let advance = if frame.is_level(port, DENSE) { 0 } else { B::SIZES[port] as isize };
-            *pointer = opaque(pointer.wrapping_offset(x * advance));
+        let mut pointers = frame.along(row, x, B::SIZES, DENSE);
+        for pointer in &mut pointers {
+            *pointer = opaque(*pointer);
         }
         pointers
     }

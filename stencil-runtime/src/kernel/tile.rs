@@ -135,8 +135,8 @@ pub(crate) struct Tile<'a> {
     pub uniforms: &'a [u64],
     pub step: &'a dyn Step,
     pub isa: Available,
-    /// If the fields come from memory, how many points along the vectors the next box starts.
-    pub ahead: Option<isize>,
+    /// How many points along the vectors a sweep asks for its fields in advance.
+    pub ahead: isize,
     /// Whether to store past the caches.
     pub streaming: bool,
 }
