@@ -117,7 +117,8 @@ impl<'a> Body<'a> {
         let results = self.stage.stores.values().map(|&value| self.value(value));
         let stores = self.stage.stores.keys().enumerate().map(|(output, &buffer)| {
             let (port, ty) = (place(&self.ports, buffer), self.element(buffer));
-            quote!(__at.store::<#ty>(#port, __values[#output]);)
+            let in_field = self.in_field(buffer);
+            quote!(__at.store::<#ty>(#port, __values[#output], #in_field);)
         });
         let inline = quote!(#[cfg_attr(not(debug_assertions), inline(always))]);
         let start = quote!(let __lanes = __at.lanes(); let __zero = __lanes.splat(false); #regions);
@@ -172,8 +173,7 @@ impl<'a> Body<'a> {
         let buffers = array(ports.iter().map(|&port| place(self.buffers, port)));
         let sizes = ports.iter().map(|&port| self.element(port));
         let lacks = array(ports.iter().map(|&port| array(kernel.buffer(port).lacks)));
-        let in_field =
-            array(ports.iter().map(|&port| matches!(kernel.buffer(port).home, Home::Field(..))));
+        let in_field = array(ports.iter().map(|&port| self.in_field(port)));
         let can_align = |port: &&BufferId| {
             let buffer = kernel.buffer(**port);
             buffer.lacks == NO_AXES && !matches!(buffer.home, Home::Reduced(_))
@@ -267,6 +267,10 @@ impl<'a> Body<'a> {
     fn value(&self, id: NodeId) -> TokenStream {
         let name = value_name(id);
         if self.computed.contains_key(&id) { quote!(#name) } else { quote!(__zero) }
+    }
+
+    fn in_field(&self, buffer: BufferId) -> bool {
+        matches!(self.kernel.buffer(buffer).home, Home::Field(..))
     }
 
     fn element(&self, buffer: BufferId) -> Ident {

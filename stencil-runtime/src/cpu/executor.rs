@@ -100,7 +100,8 @@ impl<'a> Executor<'a> {
 
     #[inline]
     pub fn plan(&self, pass: &'static Pass, bounds: Bounds, steps: usize) -> Plan {
-        let (nests, costs) = (&self.batch.code().nests[pass.stages.clone()], &self.machine.costs);
+        // All passes go by the same count, so that they share the grid out alike.
+        let (nests, costs) = (self.batch.code().nests, &self.machine.costs);
         let cycles = nests.iter().map(|nest| nest.cycles * nest.lane).sum::<usize>();
         let cycles = cycles as f64 / self.isa.width() as f64;
         let uncut = self.walk.axes.map(|axis| pass.uncut[axis]);
@@ -131,7 +132,7 @@ impl<'a> Executor<'a> {
         grain[across] = LINE / nests.iter().map(|nest| nest.lane).min().unwrap_or(1);
         Work {
             bounds: flat,
-            steps: if launch.schedule.passes.len() > 1 { 1 } else { steps },
+            steps,
             depth_limit: if launch.obstacle_to_tiling().is_none() { steps } else { 1 },
             reach: walk.axes.map(|axis| if pass.uncut[axis] { 0 } else { reach[axis] }),
             dependence: walk.axes.map(|axis| dependence[axis]),
@@ -226,14 +227,17 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Whether a stage writes only fields whose memory the kernel does not read.
+    /// Whether a stage writes fields, and only ones whose memory the kernel does not read.
     pub fn only_overwrites(&self, stage: usize) -> bool {
         let (schedule, homes) = (self.launch.schedule, self.batch.homes(0));
-        schedule.stages[stage].writes.iter().all(|&buffer| {
-            let mut reads = schedule.stages.iter().flat_map(|stage| stage.reads);
-            matches!(schedule.buffers[buffer].home, Home::Field { .. })
-                && reads.all(|read| homes[read.buffer].origin != homes[buffer].origin)
-        })
+        let is_field =
+            |buffer: &&usize| matches!(schedule.buffers[**buffer].home, Home::Field { .. });
+        let mut fields = schedule.stages[stage].writes.iter().filter(is_field).peekable();
+        fields.peek().is_some()
+            && fields.all(|&buffer| {
+                let mut reads = schedule.stages.iter().flat_map(|stage| stage.reads);
+                reads.all(|read| homes[read.buffer].origin != homes[buffer].origin)
+            })
     }
 
     /// Writes the images, in the halos, of what a stage has written in `bounds`.

@@ -4,8 +4,9 @@ use std::marker::PhantomData;
 
 use bytemuck::Zeroable;
 
+use super::at::{At, FULL, PARTIAL, SCATTERED};
 use super::code::Body;
-use super::cursor::{At, FULL, Frame, PARTIAL, SCATTERED};
+use super::frame::Frame;
 use super::tile::Tile;
 use crate::bounds::{LAST, RANK};
 use crate::simd::{Available, Isa, Lanes, Vectorised, prefetch, with_lanes};

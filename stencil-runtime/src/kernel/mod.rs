@@ -4,9 +4,11 @@
 //! step's uniforms into a [`Hoist`], and for each stage a [`Body`] that computes one vector of
 //! points. A [`Nest`] wraps a body in loops over a box.
 
+mod at;
 mod code;
 mod columns;
 mod cursor;
+mod frame;
 mod hoist;
 mod info;
 mod operand;

@@ -4,8 +4,9 @@ use std::marker::PhantomData;
 
 use bytemuck::Zeroable;
 
+use super::at::{At, FULL, PARTIAL, STREAMING};
 use super::code::Body;
-use super::cursor::{At, FULL, Frame, PARTIAL, STREAMING, opaque};
+use super::frame::{Frame, opaque};
 use super::tile::Tile;
 use crate::bounds::{Bounds, LAST, RANK};
 use crate::simd::{Isa, Lanes, Vectorised, with_lanes};

@@ -4,8 +4,6 @@ use std::array;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use super::edges::FAR;
 use super::launch::Launch;
 use crate::bounds::{Bounds, RANK};
@@ -14,9 +12,9 @@ use crate::kernel::schedule::{Home, Stage};
 #[derive(Default)]
 pub(crate) struct Demand {
     /// The box of each stage.
-    pub stages: SmallVec<[Bounds; 4]>,
+    pub stages: Vec<Bounds>,
     /// The box of each buffer that the stages read.
-    pub reads: SmallVec<[Bounds; 6]>,
+    pub reads: Vec<Bounds>,
 }
 
 impl Demand {

@@ -1,0 +1,110 @@
+//! What the loops keep at hand for a whole tile.
+
+use std::ptr;
+
+use super::schedule::Axes;
+use super::tile::{Stream, Tile, Walk};
+use crate::bounds::{LAST, RANK};
+
+/// What stays the same over a tile, copied so that the optimiser knows that no store changes it.
+pub(super) struct Frame<'a, const PORTS: usize, const UNIFORMS: usize> {
+    pub tile: &'a Tile<'a>,
+    pub ahead: isize,
+    pub walk: Walk,
+    pub streams: [Stream; PORTS],
+    lacks: [Axes; PORTS],
+    pub outcomes: u64,
+    /// Hidden from the optimiser. Unlike with `opaque`, equal uses of it are still seen to be equal.
+    pub zero: i32,
+    pub uniforms: [u64; UNIFORMS],
+    pub ready: [bool; UNIFORMS],
+}
+
+impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
+    #[inline(always)]
+    pub fn new(
+        tile: &'a Tile<'a>,
+        buffers: [usize; PORTS],
+        lacks: [Axes; PORTS],
+        deferred: &[usize],
+    ) -> Self {
+        let mut frame = Self {
+            tile,
+            ahead: tile.ahead,
+            walk: *tile.walk,
+            streams: [Stream::NONE; PORTS],
+            lacks,
+            outcomes: tile.outcomes,
+            zero: std::hint::black_box(0),
+            uniforms: *tile.uniforms.first_chunk().expect("a value for each uniform"),
+            ready: [false; UNIFORMS],
+        };
+        for (stream, buffer) in frame.streams.iter_mut().zip(&buffers) {
+            *stream = tile.streams[*buffer];
+        }
+        for &slot in deferred {
+            if let Some(bits) = tile.step.ready(slot) {
+                (frame.uniforms[slot], frame.ready[slot]) = (bits, true);
+            }
+        }
+        frame
+    }
+
+    /// Whether a port lacks the axis of the vectors, and so is the same in all lanes.
+    #[inline(always)]
+    pub fn is_level(&self, port: usize, dense: bool) -> bool {
+        let [w, z, y, x] = self.lacks[port];
+        let across = if dense { LAST } else { self.walk.axes[LAST] };
+        (w && across == 0) || (z && across == 1) || (y && across == 2) || (x && across == LAST)
+    }
+
+    /// Each port's address `x` points further on, if elements of these `sizes` follow each other.
+    #[inline(always)]
+    pub fn along(
+        &self,
+        from: &[*mut u8; PORTS],
+        x: isize,
+        sizes: [usize; PORTS],
+        dense: bool,
+    ) -> [*mut u8; PORTS] {
+        let mut pointers = *from;
+        for (port, pointer) in pointers.iter_mut().enumerate() {
+            let advance = if self.is_level(port, dense) { 0 } else { sizes[port] as isize };
+            *pointer = pointer.wrapping_offset(x * advance);
+        }
+        pointers
+    }
+
+    /// Moves each port's address on by `count` in one loop.
+    #[inline(always)]
+    pub fn advance(&self, pointers: &mut [*mut u8; PORTS], level: usize, count: isize) {
+        for (pointer, stream) in pointers.iter_mut().zip(&self.streams) {
+            *pointer = opaque(pointer.wrapping_offset(count * stream.advances[level]));
+        }
+    }
+
+    /// Each port's address at the start of a row.
+    #[inline(always)]
+    pub fn row(&self, [w, z, y, _]: [isize; RANK], dense: bool) -> [*mut u8; PORTS] {
+        let mut pointers = [ptr::null_mut(); PORTS];
+        for (pointer, stream) in pointers.iter_mut().zip(&self.streams) {
+            let advances = if dense { &stream.strides } else { &stream.advances };
+            *pointer =
+                stream.origin.wrapping_offset(w * advances[0] + z * advances[1] + y * advances[2]);
+        }
+        pointers
+    }
+}
+
+/// `pointer`, hidden from the optimiser. It would otherwise give each neighbouring row a pointer of
+/// its own in each loop, and spend more on updating those than on a short row's arithmetic.
+#[inline(always)]
+#[allow(unused_mut, clippy::pointers_in_nomem_asm_block)]
+pub(super) fn opaque(mut pointer: *mut u8) -> *mut u8 {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) pointer, options(pure, nomem, nostack, preserves_flags));
+    }
+    pointer
+}
