@@ -11,7 +11,7 @@ use super::tile::Stream;
 use crate::bounds::{LAST, RANK};
 use crate::element::{Element, Primitive};
 use crate::error::Fault;
-use crate::simd::{Isa, Lanes, Methods, inlined, low_bits};
+use crate::simd::{Isa, Lanes, inlined, low_bits};
 
 /// How a cursor reaches memory: all lanes, all lanes with streaming stores, the first few, or
 /// the first few one at a time.
