@@ -166,3 +166,25 @@ fn a_short_axis_that_needs_a_halo_says_so() {
     assert_eq!((run(3), run(0)), (Ok(()), Ok(())));
     assert!(matches!(run(2), Err(Error::HaloTooNarrow { side: Side::High, needed: 1, .. })));
 }
+
+#[test]
+fn a_range_contains_indices_and_values() {
+    #[stencil(axes(y, x))]
+    fn ranged(a: &Field<f64, 2>, u: &mut Field<f64, 2>, v: &mut Field<f64, 2>) {
+        u = if (1..len(x) - 1).contains(&x) { a[x - 1] + a[x + 1] } else { a };
+        if (-20.0..=u).contains(&a) && !(..2).contains(&y) {
+            v = a[y - 2];
+        }
+    }
+    assert_eq!(ranged::HALO, [[0; 2]; 2]);
+    agrees!(ranged(), |case, a, u, v| {
+        u.set(|p @ [y, x]| match (1..case.len(1) - 1).contains(&x) {
+            true => a.at([y, x - 1]) + a.at([y, x + 1]),
+            false => a.at(p),
+        });
+        v.set(|p @ [y, x]| match (-20.0..=u.at(p)).contains(&a.at(p)) && y >= 2 {
+            true => a.at([y - 2, x]),
+            false => v.at(p),
+        });
+    });
+}

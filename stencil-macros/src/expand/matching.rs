@@ -258,14 +258,7 @@ impl<'a> Expander<'a> {
                     syn::parse2(pattern.to_token_stream()).or_else(|error| self.fail(error))?;
                 tests.push(self.compare("eq", node, &constant)?);
             }
-            (Pat::Range(range), &Value::Node(node)) => {
-                let below = if let RangeLimits::Closed(_) = range.limits { "le" } else { "lt" };
-                for (name, bound) in [("ge", &range.start), (below, &range.end)] {
-                    tests.extend(
-                        bound.as_ref().map(|bound| self.compare(name, node, bound)).transpose()?,
-                    );
-                }
-            }
+            (Pat::Range(range), &Value::Node(node)) => tests.push(self.is_in_range(range, node)?),
             (_, Value::Group(values)) if let Some(parts) = parts(pattern, values.len()) => {
                 for (part, value) in parts.into_iter().zip(values) {
                     tests.extend(part.map(|part| self.test(part, value, bound)).transpose()?);
@@ -281,10 +274,7 @@ impl<'a> Expander<'a> {
                 ));
             }
         }
-        Ok(tests
-            .into_iter()
-            .reduce(|a, b| self.apply("and", &[a, b]))
-            .unwrap_or_else(|| self.truth(true)))
+        Ok(self.conjunction(tests))
     }
 
     /// Whether a name in a pattern is a constant to compare with. If it is from outside the kernel,
@@ -295,6 +285,20 @@ impl<'a> Expander<'a> {
         } else {
             name.to_string().starts_with(char::is_uppercase)
         }
+    }
+
+    pub(super) fn is_in_range(&mut self, range: &syn::ExprRange, node: NodeId) -> Outcome<NodeId> {
+        let below = if let RangeLimits::Closed(_) = range.limits { "le" } else { "lt" };
+        let mut tests = Vec::new();
+        for (name, bound) in [("ge", &range.start), (below, &range.end)] {
+            tests.extend(bound.as_ref().map(|bound| self.compare(name, node, bound)).transpose()?);
+        }
+        Ok(self.conjunction(tests))
+    }
+
+    fn conjunction(&mut self, tests: Vec<NodeId>) -> NodeId {
+        let all = tests.into_iter().reduce(|a, b| self.apply("and", &[a, b]));
+        all.unwrap_or_else(|| self.truth(true))
     }
 
     fn compare(&mut self, name: &'static str, node: NodeId, constant: &Expr) -> Outcome<NodeId> {

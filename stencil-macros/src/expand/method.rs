@@ -8,7 +8,7 @@ use syn::{Expr, Ident};
 use super::scope::State;
 use super::{Expander, Outcome, Value};
 use crate::ir::{Literal, NodeId, Op, TypeId};
-use crate::syntax::{error_at, name_of};
+use crate::syntax::{bare, error_at, name_of};
 
 /// The runtime's test for where an operation fails, and the fault that it then is.
 type Check = (&'static str, &'static str);
@@ -93,6 +93,10 @@ impl Expander<'_> {
         match method.to_string().as_str() {
             "len" if let Value::Group(values) = self.value(receiver)? => {
                 return Ok(Self::length(values.len()));
+            }
+            "contains" if let (Expr::Range(range), 1) = (bare(receiver), args.len()) => {
+                let item = self.single(&args[0])?;
+                return self.is_in_range(range, item).map(Value::Node);
             }
             "sum" => return self.fold(call, syn::BinOp::Add(syn::Token![+](method.span()))),
             "product" => return self.fold(call, syn::BinOp::Mul(syn::Token![*](method.span()))),
