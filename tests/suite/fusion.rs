@@ -194,3 +194,41 @@ fn buffers_are_tiled_in_time() {
     let explanation = damp::call(&mut u).steps(7).explain().unwrap();
     assert_says(&explanation, &["`s` to a buffer in cache"], &["one step at a time"]);
 }
+
+#[test]
+fn values_roll_along_rows_across_gaps_and_planes() {
+    #[stencil(axes(z, y, x))]
+    fn gaps(a: &Field<f64, 3>, u: &mut Field<f64, 3>, v: &mut Field<f64, 3>) {
+        let s = a * a + 3.0 * a;
+        u = s[x - 2] + s[z + 1] - s[z - 1] + s[x + 1] * s;
+        v = s[y + 1];
+    }
+    agrees!(gaps(), |_, a, u, v| {
+        let s = |z, y, x| a.at([z, y, x]) * a.at([z, y, x]) + 3.0 * a.at([z, y, x]);
+        u.set(|[z, y, x]| {
+            s(z, y, x - 2) + s(z + 1, y, x) - s(z - 1, y, x) + s(z, y, x + 1) * s(z, y, x)
+        });
+        v.set(|[z, y, x]| s(z, y + 1, x));
+    });
+}
+
+#[test]
+fn a_rolled_division_fails_only_where_it_is_used() {
+    #[stencil(axes(y, x))]
+    fn shares(a: &Field<i32, 2>, u: &mut Field<i32, 2>) {
+        u = 1000 / a[x - 1] + 2 * (1000 / a) + 3 * (1000 / a[x + 1]) + 1000 / a[y + 1];
+    }
+    let mut a = Array2::from_shape_fn([11, 131], |(y, x)| (31 * y + 17 * x) as i32 % 23 + 1);
+    (a[[10, 0]], a[[10, 130]]) = (0, 0);
+    everywhere(|machine| {
+        let (mut a, mut u) = (a.clone(), Array2::zeros(a.dim()));
+        shares::call(&a, &mut u).inner().machine(machine).run().unwrap();
+        let s = |y: usize, x: usize| 1000 / a[[y, x]];
+        for (y, x) in (0..10).flat_map(|y| (1..130).map(move |x| (y, x))) {
+            assert_eq!(u[[y, x]], s(y, x - 1) + 2 * s(y, x) + 3 * s(y, x + 1) + s(y + 1, x));
+        }
+        a[[0, 50]] = 0;
+        let error = shares::call(&a, &mut u).inner().machine(machine).run().unwrap_err();
+        assert!(error.to_string().contains("[0, 49]"), "{error}");
+    });
+}

@@ -1,6 +1,6 @@
 //! Conditions on indices, which split loops and narrow halos.
 
-use ndarray::{Array1, Array2};
+use ndarray::{Array1, Array2, ShapeBuilder};
 use stencil_runtime::Error;
 use stencil_runtime::prelude::*;
 
@@ -187,4 +187,38 @@ fn a_range_contains_indices_and_values() {
             false => v.at(p),
         });
     });
+}
+
+/// Most boxes repeat the work of the one before; those at a region's edge must not.
+#[test]
+fn buffers_and_regions_cross_many_boxes() {
+    #[stencil(axes(y, x))]
+    fn patchy(a: &Field<f64, 2>, u: &mut Field<f64, 2>, from: isize) -> f64 {
+        let s = if x < 2 || y == 9 { a.sin() } else { (a + x as f64).cos() };
+        u = if x >= from && y > 3 { s[x - 1] + s[y + 1] + s[x + 2] } else { s[y - 1] };
+        max(u - s)
+    }
+    let (rows, columns) = (24, 300);
+    for (is_fortran, step) in [(false, 1), (true, 1), (false, 3)] {
+        let mut u = Array2::zeros([rows, columns].set_f(is_fortran));
+        let (a, mut most) = (noisy([rows, columns], 1), f64::MIN);
+        let blank = u.clone();
+        let s = |y: usize, x: usize| {
+            let (y, x) = (y % rows, x % columns);
+            if x < 2 || y == 9 { a[[y, x]].sin() } else { (a[[y, x]] + x as f64).cos() }
+        };
+        for ((y, x), u) in u.indexed_iter_mut().filter(|((_, x), _)| x % step == 0) {
+            *u = match x >= 141 && y > 3 {
+                true => s(y, x - 1) + s(y + 1, x) + s(y, x + 2),
+                false => s(y + rows - 1, x),
+            };
+            most = most.max(*u - s(y, x));
+        }
+        everywhere(|machine| {
+            let mut found = blank.clone();
+            let call = patchy::call(&a, &mut found, 141).over(ndarray::s![.., ..;step]);
+            assert_eq!(call.boundary(Boundary::Periodic).machine(machine).run().unwrap(), most);
+            assert_same(&found, &u, machine);
+        });
+    }
 }
