@@ -110,8 +110,13 @@ fn kernel(
     let version = |constants: Vec<_>| {
         let (kernel, uniform_code) =
             expand::expand(&signature, &imports, &constants, &function.block, &mut errors);
-        let kernel = lower::lower(kernel, &signature, &mut errors);
-        let analysis = analysis::analyse(&signature, &kernel, &mut errors);
+        let mut kernel = lower::lower(kernel, &signature, &mut errors);
+        let mut analysis = analysis::analyse(&signature, &kernel, &mut errors);
+        while let Some((stage, variable)) = analysis.stranded.filter(|_| errors.is_empty()) {
+            lower::sweep_apart(&mut kernel, stage, variable)
+                .unwrap_or_else(|error| errors.push(error));
+            analysis = analysis::analyse(&signature, &kernel, &mut errors);
+        }
         let passes = schedule::Passes::new(&kernel, &analysis);
         emit::Compiled { signature: &signature, constants, kernel, analysis, passes, uniform_code }
     };

@@ -522,3 +522,70 @@ fn what_was_stored_just_before_a_sweep_outlasts_it() {
         });
     }
 }
+
+#[test]
+fn a_sweep_that_writes_a_field_has_its_variables_in_other_columns_too() {
+    #[stencil(axes(k, i))]
+    fn pressure(a: &Field<f64, 2>, u: &mut Field<f64, 2>, v: &mut Field<f64, 2>) {
+        let (mut p, mut total) = (a + u, 1.0);
+        for k in 1.. {
+            total += a;
+            p[k] = p[k - 1] + total;
+            u += p;
+        }
+        v = p[i + 1] - p + total[i - 1] + u;
+    }
+    assert_eq!(pressure::INFO.field("a").halo, [[0, 0], [1, 1]]);
+    agrees!(pressure(), |case, a, u, v| {
+        let (old, mut swept, mut totals) = (u.copy(), HashMap::new(), HashMap::new());
+        let p = |swept: &HashMap<_, f64>, at| {
+            swept.get(&at).copied().unwrap_or_else(|| a.at(at) + old.at(at))
+        };
+        for i in -1..=case.len(1) {
+            let total = totals.entry(i).or_insert(1.0);
+            for k in case.levels(0).filter(|&k| k >= 1) {
+                *total += a.at([k, i]);
+                swept.insert([k, i], p(&swept, [k - 1, i]) + *total);
+            }
+        }
+        u.sweep(false, |at| (at[0] >= 1).then(|| u.at(at) + swept[&at]));
+        v.set(|[k, i]| p(&swept, [k, i + 1]) - p(&swept, [k, i]) + totals[&(i - 1)] + u.at([k, i]));
+    });
+}
+
+#[test]
+fn a_sweep_under_a_condition_changes_only_the_points_that_take_it() {
+    #[stencil(axes(k, i))]
+    fn partly(a: &Field<f64, 2>, u: &mut Field<f64, 2>, v: &mut Field<f64, 2>, scales: &[f64]) {
+        let mut total = 0.0;
+        if i > 0 && u > -20.0 {
+            for k in 1.. {
+                u = scales[1] * u[k - 1] + a[i - 1];
+                total += u;
+            }
+            v = total;
+        } else {
+            for k in (..len(k) - 1).rev() {
+                u -= u[k + 1];
+            }
+        }
+    }
+    assert_eq!(partly::HALO, [[0; 2]; 2]);
+    agrees!(partly(&[0.0, 2.0]), |case, a, u, v| {
+        let (old, otherwise) = (u.copy(), u.copy());
+        let takes = |at: [isize; 2]| at[1] > 0 && old.at(at) > -20.0;
+        u.sweep(false, |[k, i]| {
+            (k >= 1 && takes([k, i])).then(|| 2.0 * u.at([k - 1, i]) + a.at([k, i - 1]))
+        });
+        let total = |i| {
+            let levels = case.levels(0).filter(|&k| k >= 1 && takes([k, i]));
+            levels.fold(0.0, |total, k| total + u.at([k, i]))
+        };
+        v.set(|at| if takes(at) { total(at[1]) } else { v.at(at) });
+        otherwise.sweep(true, |[k, i]| {
+            (k < case.len(0) - 1 && !takes([k, i]))
+                .then(|| otherwise.at([k, i]) - otherwise.at([k + 1, i]))
+        });
+        u.set(|at| if takes(at) { u.at(at) } else { otherwise.at(at) });
+    });
+}

@@ -10,7 +10,7 @@ pub use extents::{Demand, Extents, LONG};
 pub use need::{Needs, extent_of};
 pub use region::{Region, Regions};
 
-use crate::ir::{HERE, Home, Kernel, Level, RANK};
+use crate::ir::{BufferId, HERE, Home, Kernel, Level, RANK};
 use crate::syntax::{Errors, Signature, error_at};
 
 pub struct Analysis {
@@ -20,6 +20,8 @@ pub struct Analysis {
     pub extents: Extents,
     /// An entry for each level that is used, and at least one for each argument, in order.
     pub fields: Vec<FieldUse>,
+    /// A stage of a sweep, and a variable that is needed in columns where that does not run.
+    pub stranded: Option<(usize, BufferId)>,
 }
 
 pub struct FieldUse {
@@ -39,7 +41,7 @@ pub fn analyse(signature: &Signature, kernel: &Kernel, errors: &mut Errors) -> A
     let needs: Vec<Needs> = needs.collect();
     let extents = Extents::new(kernel, &needs, &regions);
     let fields = field_uses(kernel, &needs, &extents);
-    check_columns(kernel, &extents, errors);
+    let stranded = stranded(kernel, &extents);
     if kernel.stages.iter().all(|stage| stage.stores.is_empty()) && errors.is_empty() {
         errors.push(error_at(
             &signature.name,
@@ -47,7 +49,7 @@ pub fn analyse(signature: &Signature, kernel: &Kernel, errors: &mut Errors) -> A
              `out = ..;`",
         ));
     }
-    Analysis { regions, needs, extents, fields }
+    Analysis { regions, needs, extents, fields, stranded }
 }
 
 fn field_uses(kernel: &Kernel, needs: &[Needs], extents: &Extents) -> Vec<FieldUse> {
@@ -70,28 +72,18 @@ fn field_uses(kernel: &Kernel, needs: &[Needs], extents: &Extents) -> Vec<FieldU
     uses.into_values().collect()
 }
 
-/// A sweep that has effects runs on the covered columns, so its variables exist nowhere else.
-fn check_columns(kernel: &Kernel, extents: &Extents, errors: &mut Errors) {
-    for (index, stage) in kernel.stages.iter().enumerate().filter(|(_, own)| !own.sweeps.is_empty())
-    {
-        let unit = &kernel.stages[kernel.unit(index)];
-        let swept = kernel.axes_of_unit(index);
-        for buffer in stage.stores.keys().filter(|_| unit.iter().any(|own| kernel.is_anchored(own)))
-        {
+/// A stage and a variable of a sweep that runs only in the covered columns, if it is read in others.
+fn stranded(kernel: &Kernel, extents: &Extents) -> Option<(usize, BufferId)> {
+    let mut in_sweeps =
+        kernel.stages.iter().enumerate().filter(|(_, stage)| !stage.sweeps.is_empty());
+    in_sweeps.find_map(|(index, stage)| {
+        let (unit, swept) = (&kernel.stages[kernel.unit(index)], kernel.axes_of_unit(index));
+        let is_stranded = |buffer: &&BufferId| {
             let radius = extents.buffers[buffer.0].radius();
-            if let Home::Temporary { name, .. } = kernel.buffer(*buffer).home
+            kernel.is_temporary(**buffer)
                 && (0..RANK).any(|axis| radius[axis] > 0 && !swept[axis])
-            {
-                errors.push(error_at(
-                    &kernel.sweeps[stage.sweeps[0]].place,
-                    format!(
-                        "`{0}` is read in other columns later, but a sweep that writes fields runs \
-                         only in the covered ones; compute `{0}` in a sweep of its own, or make it \
-                         a field",
-                        kernel.texts[name]
-                    ),
-                ));
-            }
-        }
-    }
+                && unit.iter().any(|own| kernel.is_anchored(own))
+        };
+        stage.stores.keys().find(is_stranded).map(|&buffer| (index, buffer))
+    })
 }

@@ -7,6 +7,7 @@
 mod assignment;
 mod branch;
 mod call;
+mod carrying;
 mod constant;
 mod derivative;
 mod expression;

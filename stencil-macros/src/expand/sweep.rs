@@ -1,8 +1,7 @@
 //! `for` over an axis.
 //!
 //! Everything that a sweep changes is in a buffer: fields in their own, and outer variables in
-//! temporaries. That of a carried variable lacks the swept axis, so each level finds the last one's
-//! value there.
+//! temporaries.
 
 use std::collections::BTreeMap;
 
@@ -13,11 +12,9 @@ use super::constant::Known;
 use super::jump::Kind;
 use super::scope::State;
 use super::storage::Values;
-use super::uniformity::Assigned;
-use super::{Expander, Outcome, Stop, Value, Want, hoist};
+use super::{Expander, Outcome, Value, Want, hoist};
 use crate::ir::{
     Axes, BufferId, Edge, HERE, Home, Level, Mark, NodeId, Offset, Op, RANK, Stage, Sweep, Version,
-    axes,
 };
 use crate::syntax::{bare, error_at};
 
@@ -60,6 +57,13 @@ impl Expander<'_> {
         let temporaries: Vec<BufferId> =
             variables.iter().flat_map(|(_, places)| self.buffers_in(places)).collect();
         apart.extend(&temporaries);
+        // Another branch may have changed the memory of a field that this one has not touched.
+        for buffer in Vec::from_iter(self.storage.since.keys().copied()) {
+            if matches!(self.kernel.buffer(buffer).home, Home::Field(..)) {
+                let value = self.current(buffer);
+                self.storage.values.insert(buffer, value);
+            }
+        }
         let stores = self.pending();
         self.close_moment(stores, &apart);
         // What has just been stored needs a moment outside the sweep, or it would change with it.
@@ -85,9 +89,21 @@ impl Expander<'_> {
                 self.refresh(buffer);
             }
         }
+        // It runs in all columns, so the per-point conditions around it move inside.
+        let around = self.branches[branches..].iter().filter(|_| self.point_depth() > 0);
+        let around: Vec<NodeId> = around.map(|branch| branch.condition).collect();
+        let condition = around.into_iter().reduce(|outer, own| self.apply("and", &[own, outer]));
         // Being `Fn`, the body's uniform code cannot change anything from level to level.
         let (body, code) = self.apart(quote!(), |this| {
-            this.in_loop(Kind::Sweep, |this| this.block(&each.body, Want::Effect))
+            let body = |this: &mut Self| {
+                this.in_loop(Kind::Sweep, |this| this.block(&each.body, Want::Effect))
+            };
+            match condition {
+                Some(holds) => this.scoped(|this| {
+                    this.per_point_choice(holds, &body, &|_| Ok(Value::UNIT), &each.pat)
+                }),
+                None => body(this),
+            }
         });
         let hoist = hoist();
         self.code.extend(quote!(#hoist.branch(|| #code);));
@@ -199,9 +215,11 @@ impl Expander<'_> {
             _ if self.swept_axes()[axis] => {
                 format!("this is already inside a sweep along `{name}`; put one after the other")
             }
-            _ if self.point_depth() > 0 => "a sweep cannot be under a per-point condition or in a \
-                                           run-time loop; put that inside the sweep"
-                .into(),
+            _ if !self.loops.is_empty() => {
+                "a sweep cannot be in a loop that each point runs on its own; repeat the call, or \
+                 use a constant range"
+                    .into()
+            }
             Expr::Range(range) if is_constant(&range.start) && is_constant(&range.end) => format!(
                 "`{name}` is an axis, so this would be a sweep over fixed levels; for a loop at each \
                  point give the variable another name, and for a sweep leave a bound open or use \
@@ -214,12 +232,13 @@ impl Expander<'_> {
                     end.constant += 1;
                 }
                 let range = [start?.unwrap_or_default(), end.unwrap_or(Edge::length(axis, 0))];
-                let when = self.branches.last().and_then(|branch| {
-                    match self.kernel.graph[branch.condition].op {
-                        Op::Uniform(slot) => Some(slot),
-                        _ => None,
-                    }
-                });
+                let when =
+                    self.branches.last().filter(|_| self.point_depth() == 0).and_then(|branch| {
+                        match self.kernel.graph[branch.condition].op {
+                            Op::Uniform(slot) => Some(slot),
+                            _ => None,
+                        }
+                    });
                 let (keyword, variable) = (each.for_token, &each.pat);
                 return Ok(Sweep {
                     axis,
@@ -252,141 +271,15 @@ impl Expander<'_> {
                 Edge::constant(level.into())
             }
             Known::Length(axis, more) => Edge::length(axis, more.into()),
+            _ if self.point_depth() > 0 => {
+                return self.fail(error_at(
+                    bound,
+                    "under a per-point condition, the bounds of a sweep are constants or `len`; put \
+                     the condition inside the sweep",
+                ));
+            }
             _ => Edge::slot(slot),
         })
-    }
-
-    /// Moves the outer variables that a sweep assigns to temporaries.
-    fn store_variables(
-        &mut self,
-        assigned: &Assigned,
-        each: &syn::ExprForLoop,
-    ) -> Vec<(usize, Value)> {
-        let (mut stored, outer) = (Vec::new(), self.swept_axes());
-        for index in assigned.variables() {
-            match self.store_variable(index, assigned, outer, each) {
-                Ok(places) => stored.extend(places.map(|places| (index, places))),
-                // The body may have mistakes of its own.
-                Err(_) => self.variables[index].state = State::Failed,
-            }
-        }
-        stored
-    }
-
-    fn store_variable(
-        &mut self,
-        index: usize,
-        assigned: &Assigned,
-        outer: Axes,
-        each: &syn::ExprForLoop,
-    ) -> Outcome<Option<Value>> {
-        let Some(first) = self.first_value(index, &each.pat)? else { return Ok(None) };
-        let name = self.variables[index].name.clone();
-        let forms = || assigned.forms.iter().filter(|form| form.variable == index);
-        let carried = axes(|axis| forms().any(|form| form.swept[axis] && !form.named[axis]));
-        for axis in (0..RANK).filter(|&axis| carried[axis] && !outer[axis]) {
-            let along = self.axis_name(axis).clone();
-            let Some(bare) = forms().find(|form| form.swept[axis] && !form.named[axis]) else {
-                continue;
-            };
-            let problem = if forms().any(|form| form.swept[axis] && form.named[axis]) {
-                format!(
-                    "this sweep assigns both `{name}[{along}]`, a value for each level, and `{name}`, \
-                     which is carried from level to level; use two variables"
-                )
-            } else if self.variation(super::looping::leaves(&first))[axis] {
-                format!(
-                    "`{name}` is carried along `{along}`, so its first value cannot vary along \
-                     `{along}`; for a value at each level, assign `{name}[{along}]`"
-                )
-            } else {
-                continue;
-            };
-            return self.fail(error_at(&bare.place, problem));
-        }
-        let (lacks, text) =
-            (axes(|axis| carried[axis] || outer[axis]), self.kernel.text(name.to_string()));
-        let places = self.map_nodes(first, &|this, first| {
-            let home = Home::Temporary { name: text, copy_of: None };
-            let buffer = this.kernel.add_buffer(home, lacks, this.type_of(first));
-            this.storage.values.insert(buffer, first);
-            // It means nothing in the branches that are not taken.
-            this.branches.iter_mut().for_each(|branch| _ = branch.values.insert(buffer, first));
-            Ok(this.kernel.load(Version { buffer, moment: 0 }, HERE))
-        })?;
-        self.variables[index].state = State::Swept(places.clone());
-        Ok(Some(places))
-    }
-
-    /// Makes plain variables again of those in `temporaries`, which `sweep` wrote.
-    fn release_variables(
-        &mut self,
-        variables: Vec<(usize, Value)>,
-        temporaries: &[BufferId],
-        sweep: usize,
-    ) -> Outcome<()> {
-        for (index, places) in variables {
-            let value = self.map_nodes(places, &|this, place| {
-                let buffer = this.buffer_at(place)?;
-                Ok(if this.sweeping.open.is_empty() {
-                    this.current(buffer)
-                } else {
-                    this.read(buffer)
-                })
-            })?;
-            self.variables[index].state = State::Point(value);
-        }
-        // Together they vary with their levels, and with what else went into them.
-        let inside = &self.kernel.stages[self.kernel.stages_in(sweep)];
-        let swept = self
-            .kernel
-            .swept_axes(&inside.iter().flat_map(|stage| stage.sweeps.clone()).collect::<Vec<_>>());
-        self.sweeping.variation.extend(temporaries.iter().map(|&buffer| (buffer, [false; RANK])));
-        let stores = self.kernel.stages.iter().flat_map(|stage| &stage.stores);
-        let varies = self.variation(
-            stores.filter(|(own, _)| temporaries.contains(own)).map(|(_, &value)| value),
-        );
-        for buffer in temporaries {
-            let lacks = self.kernel.buffer(*buffer).lacks;
-            self.sweeping.variation.insert(*buffer, axes(|a| (varies[a] || swept[a]) && !lacks[a]));
-            self.storage.values.remove(buffer);
-            self.branches.iter_mut().for_each(|branch| _ = branch.values.remove(buffer));
-        }
-        Ok(())
-    }
-
-    /// The buffer behind one node of a [`State::Swept`].
-    pub(super) fn buffer_at(&self, place: NodeId) -> Outcome<BufferId> {
-        self.kernel.graph[place].op.access().map(|(version, ..)| version.buffer).ok_or(Stop::Failed)
-    }
-
-    fn buffers_in(&self, places: &Value) -> Vec<BufferId> {
-        super::looping::leaves(places)
-            .into_iter()
-            .filter_map(|place| self.buffer_at(place).ok())
-            .collect()
-    }
-
-    /// The buffers that a loop may write, which are not new to it.
-    pub(super) fn buffers_of(&mut self, assigned: &Assigned) -> Vec<BufferId> {
-        let mut buffers = Vec::new();
-        for form in &assigned.forms {
-            match self.variables[form.variable].state.clone() {
-                State::Swept(places) => buffers.extend(self.buffers_in(&places)),
-                State::Field(argument) => {
-                    let field = self.signature.field(argument).1;
-                    if field.writable && (field.has_time || !form.is_next) {
-                        buffers.extend(
-                            self.level_buffers(Level { argument, time: form.is_next.into() }),
-                        );
-                    }
-                }
-                _ => {}
-            }
-        }
-        buffers.sort();
-        buffers.dedup();
-        buffers
     }
 
     pub(super) fn read_in_sweep(

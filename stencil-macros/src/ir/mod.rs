@@ -99,6 +99,7 @@ impl Stage {
     }
 }
 
+#[derive(Clone)]
 pub struct Sweep {
     pub axis: usize,
     pub backward: bool,

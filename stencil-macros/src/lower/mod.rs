@@ -2,11 +2,14 @@
 //! this changes a result.
 
 mod colours;
+mod columns;
 mod fusion;
 mod regions;
 mod rolling;
 mod simplify;
 mod snapshots;
+
+pub use columns::sweep_apart;
 
 use crate::ir::{Kernel, MOST_NODES};
 use crate::syntax::{Errors, Signature, error_at};

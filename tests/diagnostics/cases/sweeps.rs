@@ -1,7 +1,7 @@
 use stencil_runtime::prelude::*;
 
 #[stencil(axes(k, i))]
-fn headers(u: &mut Field<f64, 2>, top: &Field<i32, 2>) {
+fn headers(u: &mut Field<f64, 2>, top: &Field<i32, 2>, first: isize) {
     for k in 0..9 {
         u += 1.0;
     }
@@ -16,8 +16,13 @@ fn headers(u: &mut Field<f64, 2>, top: &Field<i32, 2>) {
             u += 1.0;
         }
     }
-    if u > 0.0 {
+    while u > 0.0 {
         for k in 1.. {
+            u -= 1.0;
+        }
+    }
+    if u > 0.0 {
+        for k in first.. {
             u += 1.0;
         }
     }
