@@ -8,7 +8,7 @@ use crate::ir::{
 };
 
 /// What a buffer costs beside its loads, in half cycles: its store, its overlap and its own loops.
-const BUFFER: usize = 32;
+const BUFFER: usize = 24;
 /// More copies than this of anything would make later copies multiply.
 const MOST_COPIES: usize = 16;
 
