@@ -23,6 +23,12 @@ pub(crate) fn unpadded<T: Copy, const N: usize>(values: [T; RANK]) -> [T; N] {
     array::from_fn(|axis| values[RANK - N + axis])
 }
 
+/// The bytes from index 0 to `index`. It wraps, since unused strides are arbitrary.
+#[inline]
+pub(crate) fn distance(index: [isize; RANK], strides: [isize; RANK]) -> isize {
+    (0..RANK).map(|axis| index[axis].wrapping_mul(strides[axis])).fold(0, isize::wrapping_add)
+}
+
 /// Values for a field's own axes, put at those of a kernel that it does not lack.
 #[inline]
 pub(crate) fn spread_out<T: Copy>(own: [T; RANK], lacks: [bool; RANK], filler: T) -> [T; RANK] {

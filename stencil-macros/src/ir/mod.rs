@@ -189,6 +189,13 @@ impl Kernel {
         axes(|axis| sweeps.iter().any(|&sweep| self.sweeps[sweep].axis == axis))
     }
 
+    /// The place of the first stage that overwrites a version.
+    pub fn next_writer(&self, Version { buffer, moment }: Version) -> Option<usize> {
+        self.stages
+            .iter()
+            .position(|stage| stage.moment >= moment && stage.stores.contains_key(&buffer))
+    }
+
     /// The places of the stages in a sweep.
     pub fn stages_in(&self, sweep: usize) -> std::ops::Range<usize> {
         let is_inside = |stage: &Stage| stage.sweeps.contains(&sweep);

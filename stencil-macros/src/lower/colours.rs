@@ -25,10 +25,9 @@ pub fn harmless_writes(kernel: &Kernel, index: usize) -> Vec<BufferId> {
         let forms = kernel.linear_forms();
         let is_kept = |node: NodeId| {
             kernel.is_own_value(buffer, node)
-                && graph[node]
-                    .op
-                    .access()
-                    .is_some_and(|(version, ..)| is_latest(kernel, index, version))
+                && graph[node].op.access().is_some_and(|(version, ..)| {
+                    kernel.next_writer(version).is_none_or(|writer| writer >= index)
+                })
         };
         preconditions(kernel, value, &is_kept).into_iter().any(|fact| {
             let Some(colouring) = Colouring::of(kernel, &forms, fact) else { return false };
@@ -48,12 +47,6 @@ pub fn harmless_writes(kernel: &Kernel, index: usize) -> Vec<BufferId> {
         .filter(|(buffer, value)| is_harmless(**buffer, **value))
         .map(|(buffer, _)| *buffer)
         .collect()
-}
-
-fn is_latest(kernel: &Kernel, reader: usize, version: crate::ir::Version) -> bool {
-    let mut before = kernel.stages[..reader].iter();
-    !before
-        .any(|stage| stage.moment >= version.moment && stage.stores.contains_key(&version.buffer))
 }
 
 /// A condition, and whether it holds.

@@ -31,11 +31,8 @@ pub fn keep_old_values(kernel: &mut Kernel) {
 
 /// The first stage that destroys a version before the stage `reader` is through with it.
 fn overwriter(kernel: &Kernel, version: Version, reader: usize, is_moved: bool) -> Option<usize> {
-    let mut stages = kernel.stages.iter().enumerate();
-    let (index, writer) = stages.find(|(_, stage)| {
-        stage.moment >= version.moment && stage.stores.contains_key(&version.buffer)
-    })?;
-    let sweeps = &kernel.stages[reader].sweeps;
+    let index = kernel.next_writer(version)?;
+    let (writer, sweeps) = (&kernel.stages[index], &kernel.stages[reader].sweeps);
     // A sweep that began after the version was read has changed other levels by now.
     let is_swept = writer
         .sweeps

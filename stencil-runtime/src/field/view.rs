@@ -4,7 +4,7 @@ use std::array;
 
 use ndarray::{ArrayRef, Dimension};
 
-use crate::bounds::{Bounds, LAST, RANK, padded};
+use crate::bounds::{Bounds, LAST, RANK, distance, padded};
 use crate::element::{Element, Kind, Number, Primitive, Value, plus, times, with_kind};
 
 /// An address for every index. Whoever holds a view knows which indices are valid.
@@ -97,8 +97,7 @@ impl View {
     /// The address of the first component.
     #[inline]
     pub fn address(&self, index: [isize; RANK]) -> *mut u8 {
-        let terms = (0..RANK).map(|axis| index[axis].wrapping_mul(self.strides[axis]));
-        self.origin.wrapping_offset(terms.fold(0, isize::wrapping_add))
+        self.origin.wrapping_offset(distance(index, self.strides))
     }
 
     /// The view whose index 0 is this one's `index`.

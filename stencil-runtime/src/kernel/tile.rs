@@ -2,7 +2,7 @@
 
 use std::array;
 
-use crate::bounds::{Bounds, RANK};
+use crate::bounds::{Bounds, RANK, distance};
 use crate::error::Fault;
 use crate::simd::Available;
 
@@ -76,8 +76,7 @@ impl Stream {
     /// The address of `index`, for a stream that is [`dense`](Self::dense).
     #[inline]
     pub fn address(&self, index: [isize; RANK]) -> *mut u8 {
-        let terms = (0..RANK).map(|axis| index[axis].wrapping_mul(self.strides[axis]));
-        self.origin.wrapping_offset(terms.fold(0, isize::wrapping_add))
+        self.origin.wrapping_offset(distance(index, self.strides))
     }
 
     /// The same, with debug builds checking that only `cells` are used.
