@@ -149,6 +149,23 @@ impl Bounds {
         Self { start: gathered(self.start, lacks, 0), end: gathered(self.end, lacks, end) }
     }
 
+    /// The inverse of [`Self::without`], with one point along the axes that are lacked.
+    #[inline]
+    pub fn spread_out(&self, lacks: [bool; RANK]) -> Self {
+        Self { start: spread_out(self.start, lacks, 0), end: spread_out(self.end, lacks, 1) }
+    }
+
+    /// By loop, if those move along these axes.
+    #[inline]
+    pub fn permuted(&self, axes: [usize; RANK]) -> Self {
+        Self { start: axes.map(|axis| self.start[axis]), end: axes.map(|axis| self.end[axis]) }
+    }
+
+    #[inline]
+    pub fn has(&self, point: [isize; RANK]) -> bool {
+        (0..RANK).all(|axis| self.range(axis).contains(&point[axis]))
+    }
+
     #[inline]
     pub fn contains(&self, other: &Self) -> bool {
         other.is_empty() || self.intersection(other) == *other

@@ -1,16 +1,17 @@
 //! A call with options.
 
-use std::cell::Cell;
 use std::marker::PhantomData;
 
+use smallvec::SmallVec;
+
 use crate::bounds::{RANK, padded};
-use crate::cpu::{self, Machine, Totals};
+use crate::cpu::{Ending, Loop, Machine, Watch};
 use crate::element::Element;
 use crate::error::{Error, Side};
 use crate::field::{Boundary, Rules};
 use crate::kernel::schedule::Schedule;
-use crate::kernel::{Code, Hoist, KernelInfo, Operand, Tables, UniformCode};
-use crate::program::{Cover, Launch, Request, Selection};
+use crate::kernel::{Code, Hoist, KernelInfo, Key, Operand, Returns, Source, UniformCode};
+use crate::plan::{Cover, Request, Selection};
 
 /// A kernel with its arguments, as `kernel::call(..)` returns it. Set options, then [`run`](Self::run).
 ///
@@ -34,37 +35,48 @@ use crate::program::{Cover, Launch, Request, Selection};
 /// ```
 #[must_use = "a call does nothing until `.run()`"]
 pub struct Call<T, const N: usize, K, R = ()> {
-    kernel: K,
-    options: Options,
+    pub(crate) kernel: K,
+    pub(crate) options: Options,
     types: PhantomData<(T, R)>,
 }
 
 #[derive(Default)]
-struct Options {
+pub(crate) struct Options {
     cover: Cover,
-    boundary: Option<Box<Rules>>,
+    pub boundary: Option<Box<Rules>>,
     /// An axis that was given a boundary and does not exist.
     missing_axis: Option<usize>,
-    steps: usize,
+    pub steps: usize,
     machine: Option<Machine>,
 }
 
 /// A kernel with its arguments, whose type only the `#[stencil]` macro knows. It returns an `R`.
 pub trait Kernel<R = ()> {
+    /// Adds its operands to `operands`, and gives the rest.
     #[doc(hidden)]
-    fn parts<A>(&mut self, run: impl FnOnce(Parts<'_, '_>) -> A) -> A;
-
-    /// What the kernel returns, given a way to run its uniform code after the last step.
-    #[doc(hidden)]
-    fn result(&self, afterwards: impl FnOnce(&mut dyn FnMut(&Hoist<'_>))) -> Option<R>;
+    fn parts<'a>(&'a mut self, operands: &mut Operands<'a>) -> Parts<'a, R>;
 }
 
+/// The operands of some calls.
+#[derive(Default)]
+pub struct Operands<'a>(pub(crate) SmallVec<[Source<'a>; 6]>);
+
 /// A [`Kernel`] with no type of its own. Only [`Bound`] makes one.
-pub struct Parts<'r, 'a> {
-    info: &'static KernelInfo,
-    schedule: &'static Schedule,
-    operands: &'r mut [Operand<'a>],
-    uniform_code: &'r UniformCode<'r>,
+pub struct Parts<'a, R> {
+    pub(crate) erased: Erased<'a>,
+    pub(crate) code: &'a dyn Returns<R>,
+    /// Makes the result of a kernel that returns nothing.
+    pub(crate) nothing: fn() -> Option<R>,
+}
+
+/// The same, with no type for its result.
+#[derive(Clone, Copy)]
+pub(crate) struct Erased<'a> {
+    pub info: &'static KernelInfo,
+    pub schedule: &'static Schedule,
+    pub code: &'a dyn UniformCode,
+    /// The variables that stand for its uniforms.
+    pub variables: &'a [Key],
 }
 
 /// The one [`Kernel`].
@@ -72,8 +84,8 @@ pub struct Bound<'a, const ARGUMENTS: usize, U, R> {
     info: &'static KernelInfo,
     schedule: &'static Schedule,
     operands: [Operand<'a>; ARGUMENTS],
+    variables: Vec<Key>,
     uniform_code: U,
-    /// Makes the result of a kernel that returns nothing.
     nothing: fn() -> Option<R>,
 }
 
@@ -92,11 +104,13 @@ where
         info: &'static KernelInfo,
         schedule: &'static Schedule,
         operands: [Operand<'a>; ARGUMENTS],
+        variables: &[Option<Key>],
         uniform_code: U,
         nothing: fn() -> Option<R>,
     ) -> Call<T, N, Self, R> {
+        let variables = variables.iter().flatten().copied().collect();
         Call {
-            kernel: Self { info, schedule, operands, uniform_code, nothing },
+            kernel: Self { info, schedule, operands, variables, uniform_code, nothing },
             options: Options { steps: 1, ..Options::default() },
             types: PhantomData,
         }
@@ -108,18 +122,10 @@ where
     U: Fn(&Hoist<'_>) -> (Code, Option<R>),
 {
     #[inline]
-    fn parts<A>(&mut self, run: impl FnOnce(Parts<'_, '_>) -> A) -> A {
-        let Self { info, schedule, operands, uniform_code, .. } = self;
-        run(Parts { info, schedule, operands, uniform_code: &|hoist| uniform_code(hoist).0 })
-    }
-
-    #[inline]
-    fn result(&self, afterwards: impl FnOnce(&mut dyn FnMut(&Hoist<'_>))) -> Option<R> {
-        let mut result = (self.nothing)();
-        if result.is_none() {
-            afterwards(&mut |hoist| result = (self.uniform_code)(hoist).1);
-        }
-        result
+    fn parts<'a>(&'a mut self, all: &mut Operands<'a>) -> Parts<'a, R> {
+        let Self { info, schedule, operands, variables, uniform_code: code, nothing } = self;
+        operands.iter_mut().for_each(|operand| all.0.push(operand.reborrow()));
+        Parts { erased: Erased { info, schedule, code, variables }, code, nothing: *nothing }
     }
 }
 
@@ -171,17 +177,15 @@ impl<T: Element, const N: usize, K: Kernel<R>, R> Call<T, N, K, R> {
     }
 
     /// Says, for a person, how the call would run here: its passes, what is fused and what is
-    /// buffered, its tiles, vectors and threads, and why it misses a faster path if it does. It evaluates the uniforms once, and writes nothing.
+    /// buffered, its tiles, vectors and threads, its barriers, and why it misses a faster path if it
+    /// does. It evaluates the uniforms once, and writes nothing.
     ///
     /// # Errors
     /// If the arguments do not fit the kernel or each other.
     pub fn explain(&mut self) -> Result<String, Error> {
-        let options = &self.options;
-        self.kernel.parts(|parts| {
-            let uniform_code = parts.uniform_code;
-            let (mut launch, machine) = check(parts, options)?;
-            cpu::explain(&mut launch, uniform_code, options.steps, &machine)
-        })
+        let mut operands = Operands::default();
+        let Parts { erased, .. } = self.kernel.parts(&mut operands);
+        alone(erased, &self.options, &mut operands.0, false, |own, sources| own.explain(sources))
     }
 
     /// Runs the call, on the current rayon pool if it is large enough.
@@ -191,65 +195,73 @@ impl<T: Element, const N: usize, K: Kernel<R>, R> Call<T, N, K, R> {
     /// [`Error::Fault`], if an operation fails on the data.
     #[inline]
     pub fn run(mut self) -> Result<R, Error> {
-        let ending = self.kernel.parts(|parts| run(parts, &self.options))?;
-        self.kernel.result(|code| ending.afterwards(code)).ok_or_else(|| Error::Option {
-            kernel: ending.kernel,
-            problem: "`.steps(0)` has no last step whose result it could return".into(),
-        })
+        let mut operands = Operands::default();
+        let Parts { erased, code, nothing } = self.kernel.parts(&mut operands);
+        let nothing = nothing();
+        let ending = run(erased, &self.options, &mut operands.0, nothing.is_none())?;
+        let result = nothing.or_else(|| ending?.afterwards(&[], |hoist| code.result(hoist)));
+        result.ok_or_else(|| no_last_step(erased.info))
     }
 }
 
-/// What the uniform code needs to work out a call's result.
-struct Ending {
-    kernel: &'static str,
-    /// `None` if there was no step.
-    totals: Option<Totals>,
-    uniforms: usize,
-    time: usize,
-    shape: [usize; RANK],
-}
-
-impl Ending {
-    fn afterwards(&self, code: &mut dyn FnMut(&Hoist<'_>)) {
-        if let Self { totals: Some(totals), uniforms, time, shape, .. } = self {
-            let (values, tables) = (&vec![Cell::new(0); *uniforms], &Tables::default());
-            code(&Hoist {
-                values,
-                wanted: None,
-                time: *time,
-                shape: *shape,
-                tables,
-                totals: Some(totals),
-            });
-        }
-    }
+pub(crate) fn no_last_step(info: &KernelInfo) -> Error {
+    let problem = "`.steps(0)` has no last step whose result it could return".into();
+    Error::Option { kernel: info.name, problem }
 }
 
 /// Not generic, so that it is compiled once and users' builds stay short.
-fn run(parts: Parts<'_, '_>, options: &Options) -> Result<Ending, Error> {
-    let uniform_code = parts.uniform_code;
-    let (mut launch, machine) = check(parts, options)?;
-    let totals = cpu::run(&mut launch, uniform_code, options.steps, &machine)?;
-    Ok(Ending {
-        kernel: launch.info.name,
-        totals: (options.steps > 0).then_some(totals),
-        uniforms: launch.schedule.uniforms,
-        time: launch.time.saturating_sub(launch.pace()),
-        shape: launch.shape,
-    })
+fn run(
+    kernel: Erased<'_>,
+    options: &Options,
+    sources: &mut [Source<'_>],
+    has_result: bool,
+) -> Result<Option<Ending>, Error> {
+    let mut watch = Watch::default();
+    alone(kernel, options, sources, has_result, |own, sources| own.run(sources, &mut watch))?;
+    Ok(watch.endings.pop())
 }
 
+/// A call on its own is a loop of one call.
 #[inline]
-fn check<'a>(parts: Parts<'a, '_>, options: &'a Options) -> Result<(Launch<'a>, Machine), Error> {
-    let Parts { info, schedule, operands, .. } = parts;
-    let refused = |problem| Error::Option { kernel: info.name, problem };
-    if let Some(axis) = options.missing_axis {
-        return Err(refused(format!(
-            "`.boundary_at` names axis {axis}, but there are only {}",
-            info.rank
-        )));
+fn alone<'s, A>(
+    kernel: Erased<'_>,
+    options: &Options,
+    sources: &mut [Source<'s>],
+    has_result: bool,
+    action: impl FnOnce(&Loop<'_>, &mut [Source<'s>]) -> Result<A, Error>,
+) -> Result<A, Error> {
+    let (steps, refused) =
+        (options.steps, |problem| Error::Option { kernel: kernel.info.name, problem });
+    if !kernel.variables.is_empty() {
+        return Err(refused(
+            "a uniform is a program's variable; add the call to that program".into(),
+        ));
     }
-    let machine = options.machine.map_or_else(Machine::detect, Ok).map_err(refused)?;
-    let (cover, boundary, steps) = (&options.cover, options.boundary.as_deref(), options.steps);
-    Ok((Launch::new(Request { info, schedule, operands, cover, boundary, steps })?, machine))
+    let machine = &options.machine.map_or_else(Machine::detect, Ok).map_err(refused)?;
+    let places: SmallVec<[usize; 8]> = (0..sources.len()).collect();
+    let wanted = if has_result { steps.saturating_sub(1)..steps } else { 0..0 };
+    let (calls, codes) = (&[options.request(kernel, &places)?], &[(kernel.code, wanted)]);
+    action(&Loop { calls, codes, variables: &[], steps, first_step: 0, machine }, sources)
+}
+
+impl Options {
+    #[inline]
+    pub fn request<'a>(
+        &'a self,
+        Erased { info, schedule, .. }: Erased<'_>,
+        places: &'a [usize],
+    ) -> Result<Request<'a>, Error> {
+        if let Some(axis) = self.missing_axis {
+            let problem =
+                format!("`.boundary_at` names axis {axis}, but there are only {}", info.rank);
+            return Err(Error::Option { kernel: info.name, problem });
+        }
+        Ok(Request {
+            info,
+            schedule,
+            places,
+            cover: &self.cover,
+            boundary: self.boundary.as_deref(),
+        })
+    }
 }

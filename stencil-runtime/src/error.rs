@@ -40,12 +40,15 @@ pub enum Fault {
     /// A run-time index that is outside the named field and its halo, table or array.
     #[error("an index is outside `{0}`")]
     Index(&'static str),
+    /// An entry of a point list that writes outside the named field and its `Fixed` halo.
+    #[error("a write is outside `{0}` and its fixed halo")]
+    Write(&'static str),
     /// An `assert!` in the kernel, with its condition or its message.
     #[error("assertion failed: {0}")]
     Assertion(&'static str),
 }
 
-/// Why a field could not be made, or a call could not run.
+/// Why a field or a list could not be made, or a call or a program could not run.
 ///
 /// After any error but [`Error::Fault`], nothing has been written.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
@@ -65,6 +68,18 @@ pub enum Error {
     /// A time field was asked for with no levels, or with absurdly many.
     #[error("a time field has from 1 to {most} levels, not {levels}")]
     LevelCount { levels: usize, most: usize },
+
+    /// A cell of a point list, or the position of a source or a receiver, is not in the grid.
+    #[error("entry {entry} is at {position}, which is outside a grid of shape {shape:?}")]
+    PointOutside { entry: usize, position: String, shape: Vec<usize> },
+
+    /// A point list has too many entries, or one with too great an index.
+    #[error("a point list counts its entries and their indices up to {}, not {size}", u32::MAX)]
+    ListSize { size: usize },
+
+    /// The signals do not have a column for each source.
+    #[error("{sources} source(s) need signals of shape [steps, {sources}], not {signals:?}")]
+    SignalShape { sources: usize, signals: [usize; 2] },
 
     /// Two arguments differ in shape.
     #[error("{kernel}: `{argument}` has shape {shape:?}, but `{other}` has shape {other_shape:?}")]
@@ -110,7 +125,7 @@ pub enum Error {
     #[error("{kernel}: `{argument}` {problem}")]
     Argument { kernel: &'static str, argument: &'static str, problem: String },
 
-    /// An option of the call, or `STENCIL_SIMD`, makes no sense.
+    /// An option of the call or the program, or `STENCIL_SIMD`, makes no sense.
     #[error("{kernel}: {problem}")]
     Option { kernel: &'static str, problem: String },
 

@@ -17,9 +17,13 @@
 //! ```
 //!
 //! [`stencil`] describes kernels, [`Grid`], [`Field`] and [`TimeField`] hold the data, and [`Call`]
-//! has the options of a run.
+//! has the options of a run. A [`Program`] runs several calls a step, among them kernels over
+//! [`Points`], [`Sources`] and [`Receivers`].
 
 #![warn(missing_docs)]
+
+// Sources and receivers are kernels, and generated code names this crate.
+extern crate self as stencil_runtime;
 
 mod bounds;
 mod call;
@@ -28,20 +32,26 @@ mod element;
 mod error;
 mod field;
 mod kernel;
+mod plan;
 mod program;
 mod reduce;
 mod safety;
 #[allow(missing_docs, reason = "operations have the names and meanings of Rust's own")]
 mod simd;
+mod survey;
 
 pub use call::{Call, Kernel};
 pub use element::{Element, Real, Value};
 pub use error::{ByteCount, Error, Fault, Side};
-pub use field::{Boundary, Field, Grid, HaloWidths, TimeField};
-pub use kernel::{Access, FieldInfo, Input, KernelInfo, Output};
-pub use program::Selection;
+pub use field::{Boundary, EntryData, Field, Grid, HaloWidths, Points, Series, TimeField};
+pub use kernel::{
+    Access, Argument, FieldInfo, Handle, Input, KernelInfo, Output, PerEntry, Uniform, Variable,
+};
+pub use plan::Selection;
+pub use program::{Borrowed, KernelProfile, Pause, Profile, Program, Report};
 pub use simd::InstructionSet;
 pub use stencil_macros::stencil;
+pub use survey::{Interpolation, Receivers, Sources};
 
 #[doc(no_inline)]
 pub use {ndarray, rayon};
@@ -50,7 +60,8 @@ pub use {ndarray, rayon};
 pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{
-        Boundary, Field, Grid, Real, Side, TimeField, ndarray, ndarray::Axis, ndarray::s, stencil,
+        Boundary, Field, Grid, Interpolation, Points, Program, Real, Receivers, Series, Side,
+        Sources, TimeField, ndarray, ndarray::Axis, ndarray::s, stencil,
     };
 }
 
@@ -63,10 +74,10 @@ pub mod __private {
     pub use crate::call::{Bound, Unbuilt};
     pub use crate::cpu::Machine;
     pub use crate::kernel::{
-        Argument, Axis, Body, Code, Cursor, Hoist, Integer, Nest, Operand, confirm, holds, integer,
+        Axis, Body, Code, Cursor, Hoist, Integer, Nest, Operand, confirm, holds, integer,
         is_single, kind_of, real, require_sync, retype, same, schedule, unknown, widest,
     };
-    pub use crate::program::Costs;
+    pub use crate::plan::Costs;
     pub use crate::reduce::Reducer;
     pub use crate::simd::{Lanes, Methods};
 }

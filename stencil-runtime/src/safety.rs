@@ -25,3 +25,6 @@
 //!    uniform, and generated code that defers one requires its uniform parameters to be `Sync`.
 //! 10. **Tables.** A table's address and length in a step's slots are those of a parameter, or of a
 //!     copy that lasts as long as the slots do.
+//! 11. **Handles.** A handle has the type of the borrow that its program keeps the address of, and
+//!     a key that no other has. The program borrows from that address once at a time, and refuses a
+//!     call in which a written argument shares a handle with another.

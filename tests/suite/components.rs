@@ -115,7 +115,7 @@ fn components_that_a_step_leaves_alone_are_kept() {
             let mut v =
                 TimeField::<[f32; N], 1>::from_fn(&grid, 2, |[x]| from_fn(|q| start[[x, q]]));
             let v = v.as_mut().unwrap();
-            kernel::<N>::call(v).steps(4).machine(machine).run().unwrap();
+            kernel::<N>::call(&mut *v).steps(4).machine(machine).run().unwrap();
             assert_same(&v.now().view(), &now, machine);
             assert_same(&v.level(1).view(), &before, machine);
         });

@@ -128,7 +128,7 @@ proptest! {
     #[test]
     fn an_old_level_at_an_offset(shape in [3..50_usize, 3..150_usize], modes in [sides(true), sides(true)], levels in 2..4_usize, steps in 0..14_usize) {
         Case { shape, modes, levels, steps }.check(|_| true, echo_at, |u, machine| {
-            echo::call(u).steps(steps / 3).machine(machine).run().unwrap();
+            echo::call(&mut *u).steps(steps / 3).machine(machine).run().unwrap();
             echo::call(u).steps(steps - steps / 3).machine(machine).run().unwrap();
         });
     }

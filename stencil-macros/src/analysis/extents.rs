@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use super::need::{Extent, Needs, extent_of};
 use super::region::{Region, Regions};
-use crate::ir::{HERE, Kernel, NO_AXES, Offset, RANK, sum, without};
+use crate::ir::{ANYWHERE, HERE, Kernel, NO_AXES, Offset, Op, RANK, Reach, Scale, sum, without};
 
 /// The length of every axis.
 pub const LONG: i128 = 1 << 40;
@@ -46,6 +46,13 @@ impl Demand {
     pub fn include(&mut self, other: &Self) {
         (self.cells, self.reach) = (hull(self.cells, other.cells), hull(self.reach, other.reach));
         self.points.extend(&other.points);
+    }
+
+    /// Makes room in the halo for what lies within `reach`, where that has a limit.
+    pub fn include_near(&mut self, reach: Reach) {
+        let cells = reach
+            .map(|by| if by < ANYWHERE { [-(by as i128), LONG + by as i128] } else { GRID[0] });
+        self.cells = hull(self.cells, Some(cells));
     }
 
     pub fn halo(&self, axis: usize) -> [usize; 2] {
@@ -106,6 +113,17 @@ impl Extents {
 
     fn add_reads(&mut self, kernel: &Kernel, index: usize, needs: &Needs, regions: &Regions) {
         let own = &self.stages[index];
+        for (&id, &region) in &needs.nodes {
+            if let Op::Scaled(version, offset, scales) = kernel.graph[id].op {
+                let readers = own.cells.and_then(|cells| within(kernel, regions, region, cells));
+                let cells = readers.map(|readers| {
+                    array::from_fn(|axis| {
+                        scaled(readers[axis].map(|end| end + offset[axis] as i128), scales[axis])
+                    })
+                });
+                self.buffers[version.buffer.0].include(&Demand { cells, ..Demand::default() });
+            }
+        }
         for (&(buffer, region, anywhere), points) in &needs.reads {
             let (extent, lacks) = (extent_of(points), kernel.buffer(buffer).lacks);
             let readers = own.cells.and_then(|cells| within(kernel, regions, region, cells));
@@ -138,6 +156,16 @@ impl Extents {
             });
         }
     }
+}
+
+/// What some points read of an axis whose length is scaled as their indices are, and rounded down.
+fn scaled([start, end]: [i128; 2], scale: Scale) -> [i128; 2] {
+    if scale.times < 0 {
+        return GRID[0];
+    }
+    let length = Scale { plus: 0, ..scale };
+    let overhang = |more: i128| scale.of(end + more - 1) + 1 - length.of(LONG + more);
+    [scale.of(start), LONG + (0..scale.over as i128).map(overhang).max().unwrap_or(0)]
 }
 
 /// A sweep runs on its own levels, however far its results are read.

@@ -4,13 +4,13 @@ mod extents;
 mod need;
 mod region;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use extents::{Demand, Extents, LONG};
 pub use need::{Needs, extent_of};
 pub use region::{Region, Regions};
 
-use crate::ir::{BufferId, HERE, Home, Kernel, Level, RANK};
+use crate::ir::{ANYWHERE, Axes, BufferId, HERE, Home, Kernel, Level, Offset, Op, RANK, Reach};
 use crate::syntax::{Errors, Signature, error_at};
 
 pub struct Analysis {
@@ -31,6 +31,47 @@ pub struct FieldUse {
     pub writes: bool,
     /// For all its components together.
     pub demand: Demand,
+}
+
+impl Analysis {
+    /// How far from a covered point the stage `index` reads a buffer, at `points` and along some
+    /// axes at another index.
+    pub fn reach(
+        &self,
+        kernel: &Kernel,
+        index: usize,
+        (buffer, anywhere): (BufferId, Axes),
+        points: &BTreeSet<Offset>,
+    ) -> Reach {
+        let extent = self.extents.stages[index].reach_of(points).unwrap_or_default();
+        // A copy that is looked up along an axis is made of all the cells along it.
+        let is_copied = |axis: usize| {
+            let mut reads = self.needs.iter().flat_map(|needs| needs.reads.keys());
+            reads.any(|(own, _, anywhere)| {
+                anywhere[axis]
+                    && kernel.is_temporary(*own)
+                    && kernel.stages[index].stores.contains_key(own)
+            })
+        };
+        std::array::from_fn(|axis| match extent[axis].map(isize::unsigned_abs) {
+            _ if anywhere[axis] => lookup_reach(kernel, buffer, axis),
+            _ if is_copied(axis) => ANYWHERE,
+            [low, high] => low.max(high),
+        })
+    }
+}
+
+/// Only in a list is there a limit. A lookup that is read at an offset has moved with its index.
+fn lookup_reach(kernel: &Kernel, buffer: BufferId, along: usize) -> usize {
+    let (Home::Field(level, _), true) = (kernel.buffer(buffer).home, kernel.is_over_list) else {
+        return ANYWHERE;
+    };
+    let moved = kernel.graph.iter().map(|(_, node)| match node.op {
+        Op::Index { axis, offset } if axis == along => offset.unsigned_abs(),
+        Op::Scaled(version, ..) if version.buffer == buffer => ANYWHERE,
+        _ => 0,
+    });
+    (kernel.arguments[level.argument].lookups[along] + moved.max().unwrap_or(0)).min(ANYWHERE)
 }
 
 pub fn analyse(signature: &Signature, kernel: &Kernel, errors: &mut Errors) -> Analysis {
@@ -67,6 +108,15 @@ fn field_uses(kernel: &Kernel, needs: &[Needs], extents: &Extents) -> Vec<FieldU
             field.writes |= is_store;
             field.demand.include(&extents.buffers[buffer.0]);
             field.demand.points.extend(is_store.then_some(HERE));
+        }
+    }
+    for field in uses.values_mut().filter(|_| kernel.is_over_list) {
+        let Level { argument, time } = field.level;
+        field.demand.include_near(kernel.arguments[argument].lookups);
+        for write in kernel.writes.iter().filter(|write| (write.argument, 0) == (argument, time)) {
+            (field.reads, field.writes) = (true, true);
+            field.demand.include_near(write.reach);
+            field.demand.points.insert(write.offset);
         }
     }
     uses.into_values().collect()

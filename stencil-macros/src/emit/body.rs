@@ -6,10 +6,11 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::Ident;
 
+use super::schedule::scales;
 use super::{Compiled, array, option, place};
 use crate::analysis::{LONG, Needs, Region, extent_of};
 use crate::ir::{
-    BufferId, Home, Kernel, Literal, NO_AXES, NodeId, Offset, Op, RANK, Stage, TypeId,
+    BufferId, Home, Kernel, Literal, NO_AXES, NodeId, Offset, Op, RANK, Stage, Targets, TypeId,
 };
 use crate::schedule::{Register, Registers, block};
 
@@ -29,6 +30,9 @@ pub struct Body<'a> {
     computed: BTreeMap<NodeId, Region>,
     /// For each node in a loop, the loops whose variables it depends on.
     loops: BTreeMap<NodeId, BTreeSet<usize>>,
+    /// The targets that the stage serves, and those that need each node.
+    targets: Targets,
+    users: BTreeMap<NodeId, Targets>,
 }
 
 impl<'a> Body<'a> {
@@ -76,7 +80,14 @@ impl<'a> Body<'a> {
             rolled,
             computed,
             loops,
+            targets: kernel.served_by(stage),
+            users: kernel.users(stage),
         }
+    }
+
+    /// Whether one of `users` has these points, unless that is always so.
+    fn is_live(&self, users: Targets) -> Option<TokenStream> {
+        (users & self.targets != self.targets).then(|| quote!(__at.is_live(#users)))
     }
 
     pub fn sweeps(&self) -> bool {
@@ -100,7 +111,15 @@ impl<'a> Body<'a> {
         let entries = self.registers().iter().map(|register| {
             let regions = register.regions.iter().map(|&region| region_name(region));
             let load = self.load(register.buffer, register.offset, 0);
-            quote!(if #(#regions)||* { #load } else { __zero })
+            // Outside its own field, it is read only for other targets.
+            let is_read = |id: &NodeId| {
+                matches!(self.kernel.graph[*id].op, Op::Load(version, offset)
+                    if version.buffer == register.buffer && register.serves(offset))
+            };
+            let users =
+                self.users.iter().filter(|(id, _)| is_read(id)).fold(0, |all, (_, own)| all | own);
+            let live = self.is_live(users).into_iter();
+            quote!(if (#(#regions)||*) #(&& #live)* { #load } else { __zero })
         });
         let firsts = self.rolled.iter().map(|&id| {
             let (value, ty) = (value_name(id), type_name(self.kernel.graph[id].ty));
@@ -118,7 +137,14 @@ impl<'a> Body<'a> {
         let stores = self.stage.stores.keys().enumerate().map(|(output, &buffer)| {
             let (port, ty) = (place(&self.ports, buffer), self.element(buffer));
             let in_field = self.in_field(buffer);
-            quote!(__at.store::<#ty>(#port, __values[#output], #in_field);)
+            let store = quote!(__at.store::<#ty>(#port, __values[#output], #in_field););
+            match self
+                .is_live(self.kernel.target(buffer))
+                .filter(|_| !self.kernel.is_temporary(buffer))
+            {
+                Some(live) => quote!(if #live { #store }),
+                None => store,
+            }
         });
         let inline = quote!(#[cfg_attr(not(debug_assertions), inline(always))]);
         let start = quote!(let __lanes = __at.lanes(); let __zero = __lanes.splat(false); #regions);
@@ -246,8 +272,10 @@ impl<'a> Body<'a> {
             let is_free = matches!(
                 op,
                 Op::Literal(_) | Op::Test(_) | Op::Select | Op::Variable(..) | Op::Outcome(_)
-            ) || (matches!(op, Op::Apply(_) | Op::Cast | Op::Index { .. })
-                && op.half_cycles() <= 1);
+            ) || (matches!(op, Op::Uniform(_))
+                && self.kernel.graph[id].operands.is_empty())
+                || (matches!(op, Op::Apply(_) | Op::Cast | Op::Index { .. })
+                    && op.half_cycles() <= 1);
             let (region, idle) = (
                 region_name(need),
                 match op {
@@ -256,9 +284,12 @@ impl<'a> Body<'a> {
                     _ => quote!(__zero),
                 },
             );
-            Some(match is_free || need == Region::EVERYWHERE {
+            let region = (need != Region::EVERYWHERE).then(|| quote!(#region));
+            let conditions =
+                Vec::from_iter(region.into_iter().chain(self.is_live(self.users[&id])));
+            Some(match is_free || conditions.is_empty() {
                 true => quote!(let #name = #value;),
-                false => quote!(let #name = if #region { #value } else { #idle };),
+                false => quote!(let #name = if #(#conditions)&&* { #value } else { #idle };),
             })
         });
         nodes.collect()
@@ -270,7 +301,8 @@ impl<'a> Body<'a> {
     }
 
     fn in_field(&self, buffer: BufferId) -> bool {
-        matches!(self.kernel.buffer(buffer).home, Home::Field(..))
+        matches!(self.kernel.buffer(buffer).home, Home::Field(level, _)
+            if !self.compiled.signature.field(level.argument).1.is_per_entry)
     }
 
     fn element(&self, buffer: BufferId) -> Ident {
@@ -319,6 +351,13 @@ impl<'a> Body<'a> {
                     array(anywhere.map(|is_given| option(is_given.then(|| rest.next()).flatten())));
                 let (offset, fault) = (array(offset), quote!(#runtime::Fault::Index(#name)));
                 quote!(__at.look_up::<#ty>(#buffer, #offset, #indices, #reached, #fault))
+            }
+            Op::Scaled(version, offset, own) => {
+                let (buffer, ty) =
+                    (place(self.buffers, version.buffer), self.element(version.buffer));
+                let (offset, scales) =
+                    (array(offset), scales(own, &quote!(__stencil::schedule::Scale)));
+                quote!(__at.load_scaled::<#ty>(#buffer, #offset, #scales))
             }
             Op::Rolled(..) => {
                 match (self.rolled.iter().position(|&own| own == id), &operands[..]) {

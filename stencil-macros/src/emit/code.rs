@@ -24,7 +24,11 @@ pub fn code(compiled: &Compiled<'_>, runtime: &TokenStream) -> TokenStream {
     let stages = (0..kernel.stages.len()).map(|index| {
         let body = Body::new(compiled, &buffers, index, runtime);
         let (ty, counts, items) = (quote!(__Stage<#index, #(#parameters),*>), body.counts(), body.items());
-        let loops = if body.sweeps() { quote!(of_columns) } else { quote!(of_rows) };
+        let loops = match (kernel.is_over_list, body.sweeps()) {
+            (true, _) => quote!(of_entries),
+            (_, true) => quote!(of_columns),
+            _ => quote!(of_rows),
+        };
         let nest = quote!(__stencil::Nest::#loops::<#ty, #(#counts),*>());
         // Invariant 5 holds because the schedule was made from this same graph.
         let body = quote! {

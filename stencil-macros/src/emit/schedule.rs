@@ -1,13 +1,19 @@
 //! The `Schedule` that tells the runtime what each stage does.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
 
 use super::body::tests;
 use super::description::halo;
 use super::{Compiled, array, option, place};
 use crate::analysis::{FieldUse, extent_of};
-use crate::ir::{BufferId, Edge, HERE, Home, Level, NO_AXES, Sweep, Test, axes};
+use crate::ir::{
+    BufferId, Edge, HERE, Home, Level, NO_AXES, Op, Scale, Scales, Sweep, Test, UNSCALED, Write,
+    axes,
+};
 use crate::schedule::overwritten_by;
 
 pub fn schedule(compiled: &Compiled<'_>, runtime: &TokenStream) -> TokenStream {
@@ -33,7 +39,10 @@ pub fn schedule(compiled: &Compiled<'_>, runtime: &TokenStream) -> TokenStream {
         let Sweep { axis, backward, range, when, .. } = sweep;
         let (range, when) = (array(range.each_ref().map(&mut edge)), option(when.map(|slot| edge(&Edge::slot(slot)))));
         let std::ops::Range { start, end } = kernel.stages_in(number);
-        quote!(Sweep { axis: #axis, backward: #backward, range: #range, when: #when, stages: #start..#end })
+        let targets = kernel.targets(&kernel.stages[kernel.unit(start)]);
+        quote!(Sweep {
+            axis: #axis, backward: #backward, range: #range, when: #when, stages: #start..#end, targets: #targets
+        })
     }));
     let tests = array(kernel.tests.iter().map(|Test { axis, offset, edge: own }| {
         let edge = edge(own);
@@ -45,9 +54,16 @@ pub fn schedule(compiled: &Compiled<'_>, runtime: &TokenStream) -> TokenStream {
     }));
     let (halo, uniforms) = (array(halo(compiled).map(array)), kernel.uniforms);
     let recomputed = array(kernel.recomputed.iter().map(|&name| &kernel.texts[name]));
+    let list = option(
+        compiled.signature.lists().next().map(|(parameter, ..)| parameter.name.unraw().to_string()),
+    );
+    // A faulty kernel has no stage to hold the values.
+    let writes = kernel.writes.iter().filter(|_| !kernel.stages.is_empty());
+    let writes = array(writes.map(|own| write(compiled, &used, own)));
+    let has_effects = kernel.stages.iter().any(|stage| !stage.effects.is_empty());
     quote! {{
         use #runtime::__private::schedule::{
-            Buffer, Edge, Fork, Home, Pass, Read, Schedule, Stage, Sweep, Test, Usage,
+            Buffer, Edge, Fork, Home, Operator, Pass, Read, Scale, Schedule, Stage, Sweep, Test, Usage, Write,
         };
         Schedule {
             fields: &#fields,
@@ -61,6 +77,9 @@ pub fn schedule(compiled: &Compiled<'_>, runtime: &TokenStream) -> TokenStream {
             halo: #halo,
             uniforms: #uniforms,
             recomputed: &#recomputed,
+            list: #list,
+            writes: &#writes,
+            has_effects: #has_effects,
         }
     }}
 }
@@ -85,6 +104,7 @@ fn usage(compiled: &Compiled<'_>, field: &FieldUse) -> TokenStream {
         && reads().all(|(index, _)| Some(index) <= writer);
     let lacks = argument.lacks.unwrap_or(NO_AXES);
     let needs_cells = is_looked_up
+        || kernel.is_over_list
         || lacks != NO_AXES
         || reads().any(|(index, _)| {
             let stage = &kernel.stages[index];
@@ -92,8 +112,67 @@ fn usage(compiled: &Compiled<'_>, field: &FieldUse) -> TokenStream {
         });
     let (components, lacks, reach) =
         (argument.components.unwrap_or(1), array(lacks), array(field.demand.radius()));
+    let is_per_entry = compiled.signature.field(field.level.argument).1.is_per_entry;
+    let forwarded_to = kernel.forwarded.get(&field.level).copied().unwrap_or(0);
+    let scaled = kernel.graph.iter().find_map(|(_, node)| match node.op {
+        Op::Scaled(version, _, own) => {
+            let buffer = kernel.buffer(version.buffer).home;
+            let original =
+                if let Home::Temporary { copy_of, .. } = buffer { copy_of } else { None };
+            is_at(&original.unwrap_or(version.buffer), field.level).then_some(own)
+        }
+        _ => None,
+    });
+    let scales = scales_if_any(scaled.unwrap_or(UNSCALED));
     quote! {
-        Usage { components: #components, lacks: #lacks, reach: #reach, expires: #expires, needs_cells: #needs_cells }
+        Usage {
+            components: #components,
+            lacks: #lacks,
+            reach: #reach,
+            expires: #expires,
+            needs_cells: #needs_cells,
+            is_per_entry: #is_per_entry,
+            forwarded_to: #forwarded_to,
+            scales: #scales,
+        }
+    }
+}
+
+/// `ty` is the path of the runtime's `Scale`.
+pub fn scales(scales: Scales, ty: &TokenStream) -> TokenStream {
+    let each = scales
+        .map(|Scale { times, plus, over }| quote!(#ty { times: #times, plus: #plus, over: #over }));
+    array(each)
+}
+
+fn scales_if_any(own: Scales) -> TokenStream {
+    let each = scales(own, &quote!(Scale));
+    option((own != UNSCALED).then(|| quote!(&#each)))
+}
+
+fn field_number(compiled: &Compiled<'_>, level: Level) -> usize {
+    place(&compiled.analysis.fields.iter().map(|field| field.level).collect::<Vec<_>>(), level)
+}
+
+fn write(compiled: &Compiled<'_>, used: &[BufferId], write: &Write) -> TokenStream {
+    let held = |buffer: Option<BufferId>| option(buffer.map(|buffer| place(used, buffer)));
+    let field = field_number(compiled, Level { argument: write.argument, time: 0 });
+    let operator = format_ident!("{}{}", write.operator[..1].to_uppercase(), &write.operator[1..]);
+    let (value, taken) = (place(used, write.value), held(write.taken));
+    let (component, picked) = (write.component.0, held(write.component.1));
+    let (offset, indices, reach) =
+        (array(write.offset), array(write.indices.map(held)), array(write.reach));
+    quote! {
+        Write {
+            field: #field,
+            operator: Operator::#operator,
+            value: #value,
+            taken: #taken,
+            component: (#component, #picked),
+            offset: #offset,
+            indices: #indices,
+            reach: #reach,
+        }
     }
 }
 
@@ -103,11 +182,10 @@ fn buffer(
     id: BufferId,
     runtime: &TokenStream,
 ) -> TokenStream {
-    let Compiled { kernel, analysis, passes, .. } = compiled;
+    let Compiled { kernel, passes, .. } = compiled;
     let home = match kernel.buffer(id).home {
         Home::Field(level, component) => {
-            let field =
-                place(&analysis.fields.iter().map(|field| field.level).collect::<Vec<_>>(), level);
+            let field = field_number(compiled, level);
             quote!(Field { field: #field, component: #component })
         }
         Home::Temporary { name, copy_of } => {
@@ -118,9 +196,11 @@ fn buffer(
         Home::Reduced(reducer) => {
             let before =
                 kernel.buffers[..id.0].iter().filter(|own| matches!(own.home, Home::Reduced(_)));
-            let (number, reducer) = (before.count(), quote::format_ident!("{reducer}"));
+            let (number, reducer) = (before.count(), format_ident!("{reducer}"));
             quote!(Reduced(#number, #runtime::__private::Reducer::#reducer))
         }
+        Home::Data(column) => quote!(Data(#column)),
+        Home::Held => quote!(Held),
     };
     let lacks = array(kernel.buffer(id).lacks);
     quote!(Buffer { home: Home::#home, lacks: #lacks })
@@ -129,11 +209,7 @@ fn buffer(
 fn stage(compiled: &Compiled<'_>, used: &[BufferId], index: usize) -> TokenStream {
     let Compiled { kernel, analysis, .. } = compiled;
     let (stage, needs) = (&kernel.stages[index], &analysis.needs[index]);
-    let reads = array(needs.reads.iter().map(|(&(buffer, region, anywhere), points)| {
-        let (buffer, region, anywhere) = (place(used, buffer), region.0, array(anywhere));
-        let (extent, points) = (array(extent_of(points).map(array)), array(points.iter().map(array)));
-        quote!(Read { buffer: #buffer, region: #region, points: &#points, extent: #extent, anywhere: #anywhere })
-    }));
+    let (reads, targets) = (reads(compiled, used, index), kernel.served_by(stage));
     let writes = array(stage.stores.keys().map(|&buffer| place(used, buffer)));
     let (anchored, unit) = (kernel.is_anchored(stage), &kernel.stages[kernel.unit(index)]);
     let (own, swept) = (kernel.swept_axes(&stage.sweeps), kernel.axes_of_unit(index));
@@ -153,6 +229,41 @@ fn stage(compiled: &Compiled<'_>, used: &[BufferId], index: usize) -> TokenStrea
             overwritten_by: #overwritten_by,
             region: #region,
             tests: #tests,
+            targets: #targets,
         }
     }
+}
+
+fn reads(compiled: &Compiled<'_>, used: &[BufferId], index: usize) -> TokenStream {
+    let Compiled { kernel, analysis, .. } = compiled;
+    let (users, mut reads) =
+        (kernel.users(&kernel.stages[index]), BTreeMap::<_, BTreeSet<_>>::new());
+    for (id, region) in &analysis.needs[index].nodes {
+        let op = kernel.graph[*id].op;
+        if let Some((version, offset, anywhere)) = op.access() {
+            let scales = if let Op::Scaled(_, _, scales) = op { scales } else { UNSCALED };
+            reads
+                .entry((version.buffer, region.0, anywhere, scales, users[id]))
+                .or_default()
+                .insert(offset);
+        }
+    }
+    array(reads.into_iter().map(|((buffer, region, anywhere, own, targets), points)| {
+        let reach = array(analysis.reach(kernel, index, (buffer, anywhere), &points));
+        let (buffer, anywhere, scales) = (place(used, buffer), array(anywhere), scales_if_any(own));
+        let (extent, points) =
+            (array(extent_of(&points).map(array)), array(points.iter().map(array)));
+        quote! {
+            Read {
+                buffer: #buffer,
+                region: #region,
+                targets: #targets,
+                points: &#points,
+                extent: #extent,
+                anywhere: #anywhere,
+                scales: #scales,
+                reach: #reach,
+            }
+        }
+    }))
 }

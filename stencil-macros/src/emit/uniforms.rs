@@ -19,17 +19,24 @@ pub fn closure(
     let (hoist, body) =
         (hoist(), by_version(versions, |version| body(version, generics, errors, runtime)));
     let defers = versions.iter().any(|version| !version.kernel.deferred.is_empty());
-    let shared = versions[0]
-        .signature
-        .parameters
-        .iter()
-        .filter(|parameter| parameter.field.is_none() && defers);
-    let shared = shared.map(|Parameter { name, ty, .. }| {
-        quote_spanned!(Span::call_site().located_at(ty.span())=> __stencil::require_sync(&#name);)
+    let uniforms = || versions[0].signature.uniforms();
+    let shared = uniforms().filter(|_| defers).map(|parameter @ Parameter { name, ty, .. }| {
+        let span = Span::call_site().located_at(ty.span());
+        match parameter.takes_variable() {
+            true => quote_spanned!(span=> __stencil::require_sync::<#ty>(::core::option::Option::None);),
+            false => quote_spanned!(span=> __stencil::require_sync(::core::option::Option::Some(&#name));),
+        }
+    });
+    let values = uniforms().map(|parameter @ Parameter { name, ty, .. }| {
+        let span = Span::call_site().located_at(ty.span());
+        match parameter.takes_variable() {
+            true => quote_spanned!(span=> let #name: #ty = #runtime::Uniform::<#ty>::get(&#name, #hoist);),
+            false => quote_spanned!(span=> let #name = ::core::clone::Clone::clone(&#name);),
+        }
     });
     quote!({
         #(#shared)*
-        move |#hoist: &__stencil::Hoist<'_>| { #body }
+        move |#hoist: &__stencil::Hoist<'_>| { #(#values)* #body }
     })
 }
 
@@ -41,8 +48,7 @@ fn body(
 ) -> TokenStream {
     let Compiled { signature, constants, kernel, uniform_code, .. } = compiled;
     let (hoist, reals) = (hoist(), &signature.reals);
-    let uniforms: Vec<&Parameter> =
-        signature.parameters.iter().filter(|parameter| parameter.field.is_none()).collect();
+    let uniforms: Vec<&Parameter> = signature.uniforms().collect();
 
     // The `Real` parameters become aliases and the listed ones constants; the others stay.
     let fixed: Vec<&Ident> =
@@ -60,13 +66,11 @@ fn body(
     let is_generic =
         |ty: &TokenStream| identifiers(ty.clone()).iter().any(|name| fixed.contains(&name));
     let arguments = uniforms.iter().map(|Parameter { name, ty, .. }| {
-        let span = Span::call_site().located_at(ty.span());
-        let value = quote_spanned!(span=> ::core::clone::Clone::clone(&#name));
         // The branch that this is in has tested that each alias and constant equals what it hides.
         if is_generic(&ty.to_token_stream()) {
-            quote!({ let __value = #value; unsafe { __stencil::retype(__value) } })
+            quote!(unsafe { __stencil::retype(#name) })
         } else {
-            value
+            quote!(#name)
         }
     });
     let witnesses = kernel.types.all().map(|ty| {

@@ -5,7 +5,7 @@ use quote::quote;
 use syn::ItemFn;
 
 use super::{Compiled, description, runtime, uniforms};
-use crate::syntax::{Constant, Errors, Parameter, result_type};
+use crate::syntax::{Constant, Errors, FieldParameter, Parameter, Role, result_type};
 
 /// With errors too, all items are there, so that one mistake gives one message.
 pub fn kernel(function: &ItemFn, versions: &[Compiled<'_>], errors: Errors) -> TokenStream {
@@ -20,27 +20,27 @@ pub fn kernel(function: &ItemFn, versions: &[Compiled<'_>], errors: Errors) -> T
     call_generics.params = uniforms::without(generics, &listed_names);
     let (where_clause, turbofish) = (&generics.where_clause, uniforms::turbofish(&call_generics));
 
-    let parameters = |lifetime: TokenStream| -> Vec<_> {
-        signature
-            .parameters
-            .iter()
-            .map(|parameter| outer_parameter(parameter, &lifetime, &runtime))
-            .collect()
-    };
+    let parameters: Vec<_> =
+        signature.parameters.iter().map(|own| direct_parameter(own, &runtime)).collect();
     // A `Call` holds all its fields for one lifetime, which must have a name to be captured.
-    let (parameters, call_parameters) = (parameters(quote!()), parameters(quote!('call)));
+    let call_parameters = signature.parameters.iter().map(|own| call_parameter(own, &runtime));
     call_generics.params.insert(0, syn::parse_quote!('call));
     let names = signature.parameters.iter().map(|parameter| &parameter.name);
     let declared_types = signature.fields().map(|(parameter, _)| &parameter.ty);
+    let declared_types =
+        declared_types.chain(signature.lists().map(|(parameter, ..)| &parameter.ty));
     let operands = signature.fields().map(|(Parameter { name, .. }, field)| {
-        let (element, rank) = (&field.value, field.rank);
-        match (field.has_time, field.writable) {
-            (true, true) => quote!(__stencil::Operand::levels_mut(#name)),
-            (true, false) => quote!(__stencil::Operand::levels(#name)),
-            (false, true) => quote!(#runtime::Output::<#element, #rank>::write(#name).erase()),
-            (false, false) => quote!(#runtime::Input::<#element, #rank>::read(#name).erase()),
-        }
+        let declared = declared(field, &runtime);
+        quote!(#runtime::Argument::<'call, #declared>::lend(#name))
     });
+    let operands = operands.chain(
+        signature
+            .lists()
+            .map(|(Parameter { name, .. }, ..)| quote!(__stencil::Operand::list(#name))),
+    );
+    let variables = signature.uniforms().filter(|parameter| parameter.takes_variable());
+    let variables =
+        variables.map(|Parameter { name, ty, .. }| quote!(#runtime::Uniform::<#ty>::key(&#name)));
     // Boundary values have the type of the first field that needs a boundary.
     let with_halo =
         analysis.fields.iter().find(|field| field.demand.radius() != [0; crate::ir::RANK]);
@@ -79,11 +79,12 @@ pub fn kernel(function: &ItemFn, versions: &[Compiled<'_>], errors: Errors) -> T
             {
                 use #runtime::__private as __stencil;
                 #(let _: ::core::marker::PhantomData<#declared_types>;)*
-                let (__operands, __uniform_code) = ([#(#operands),*], #uniform_code);
+                let (__operands, __variables) = ([#(#operands),*], [#(#variables),*]);
+                let __uniform_code = #uniform_code;
                 // Invariant 4 holds by the operands' types, 5 and 10 by the compiler, and 9 by
                 // `require_sync`.
                 let (__info, __schedule) = const { (&Self::INFO, &Self::SCHEDULE) };
-                unsafe { __stencil::Bound::call(__info, __schedule, __operands, __uniform_code, || #nothing) }
+                unsafe { __stencil::Bound::call(__info, __schedule, __operands, &__variables, __uniform_code, || #nothing) }
             }
         }
     }
@@ -93,23 +94,46 @@ fn result(function: &ItemFn) -> TokenStream {
     result_type(&function.sig).map_or(quote!(()), |ty| quote!(#ty))
 }
 
-/// A field parameter takes anything that can stand for the field, such as an ndarray view.
-fn outer_parameter(
-    Parameter { name, ty, field, .. }: &Parameter,
-    lifetime: &TokenStream,
+/// A field parameter takes anything that can stand for the field, such as an ndarray view. Being a
+/// reference, it reborrows.
+fn direct_parameter(
+    Parameter { name, ty, role, .. }: &Parameter,
     runtime: &TokenStream,
 ) -> TokenStream {
-    let Some(field) = field else { return quote!(#name: #ty) };
-    let (element, rank) = (&field.value, field.rank);
+    let Role::Field(field) = role else { return quote!(#name: #ty) };
+    let (value, rank, any_size) = (&field.value, field.rank, quote!(?::core::marker::Sized));
     match (field.has_time, field.writable) {
-        (true, true) => quote!(#name: &#lifetime mut #runtime::TimeField<#element, #rank>),
-        (true, false) => quote!(#name: &#lifetime #runtime::TimeField<#element, #rank>),
-        (false, true) => {
-            quote!(#name: &#lifetime mut (impl #runtime::Output<#element, #rank> + ?::core::marker::Sized))
+        _ if field.is_per_entry => {
+            quote!(#name: &mut (impl #runtime::PerEntry<#value> + #any_size))
         }
-        (false, false) => {
-            quote!(#name: &#lifetime (impl #runtime::Input<#element, #rank> + ?::core::marker::Sized))
+        (true, true) => quote!(#name: &mut #runtime::TimeField<#value, #rank>),
+        (true, false) => quote!(#name: &#runtime::TimeField<#value, #rank>),
+        (false, true) => quote!(#name: &mut (impl #runtime::Output<#value, #rank> + #any_size)),
+        (false, false) => quote!(#name: &(impl #runtime::Input<#value, #rank> + #any_size)),
+    }
+}
+
+/// The same, but a program's handles and variables will do too.
+fn call_parameter(parameter: &Parameter, runtime: &TokenStream) -> TokenStream {
+    let Parameter { name, ty, role, .. } = parameter;
+    match role {
+        Role::Field(field) => {
+            let declared = declared(field, runtime);
+            quote!(#name: impl #runtime::Argument<'call, #declared>)
         }
+        Role::List(data, rank) => quote!(#name: &'call #runtime::Points<#data, #rank>),
+        Role::Uniform if parameter.takes_variable() => quote!(#name: impl #runtime::Uniform<#ty>),
+        Role::Uniform => quote!(#name: #ty),
+    }
+}
+
+/// The type of a field parameter, with nothing left to the user's imports.
+fn declared(field: &FieldParameter, runtime: &TokenStream) -> TokenStream {
+    let (value, rank, mutability) = (&field.value, field.rank, field.writable.then(|| quote!(mut)));
+    match (field.is_per_entry, field.has_time) {
+        (true, _) => quote!(&'call mut [#value]),
+        (_, true) => quote!(&'call #mutability #runtime::TimeField<#value, #rank>),
+        _ => quote!(&'call #mutability #runtime::Field<#value, #rank>),
     }
 }
 

@@ -65,6 +65,10 @@ impl Expander<'_> {
             }
             return Some(Ok(()));
         }
+        if self.is_listed_write(place) {
+            let value = self.lifted(right);
+            return Some(self.write_listed(place, op, value, right));
+        }
         let value = self.lifted(right).and_then(|value| match op {
             None => Ok(value),
             Some(op) => {
@@ -92,6 +96,9 @@ impl Expander<'_> {
                     self.fail(error_at(place, format!("this does not fit {}", describe(&other))))
                 }
             },
+            (_, value) if self.is_listed_write(place) => {
+                self.write_listed(place, None, value, source)
+            }
             (_, value) => match self.field_place(place)? {
                 Some(target) => self.write_field(target, place, value, source),
                 None => self.assign_variable(place, value, source),

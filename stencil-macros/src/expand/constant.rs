@@ -42,6 +42,14 @@ impl Known {
         }
     }
 
+    /// The size of an integer, or the greatest in an array of them.
+    pub fn magnitude(&self) -> Option<u128> {
+        match self.items() {
+            Some(items) => items.iter().try_fold(0, |most, item| Some(item.magnitude()?.max(most))),
+            None => self.integer().map(i128::unsigned_abs),
+        }
+    }
+
     /// The same arrays and tuples, with unknown contents.
     pub fn shape(&self) -> Self {
         match self {

@@ -9,14 +9,16 @@ use super::constant::LONGEST;
 use super::index::Position;
 use super::scope::{State, describe};
 use super::{Expander, Outcome, Stop, Value};
-use crate::ir::{Argument, BufferId, HERE, Home, Level, NO_AXES, RANK, TypeId, axes};
+use crate::ir::{
+    Argument, BufferId, HERE, Home, Level, NO_AXES, NodeId, RANK, TypeId, UNSCALED, axes,
+};
 use crate::syntax::{Shorten, bare, error_at, name_of};
 
 #[derive(Clone, Copy)]
 pub(super) struct FieldPlace {
     pub argument: usize,
     pub position: Position,
-    component: Option<usize>,
+    pub component: Option<usize>,
 }
 
 impl Expander<'_> {
@@ -45,6 +47,7 @@ impl Expander<'_> {
                 name,
                 components: components.unwrap_or(None).map(|count| count as usize),
                 lacks: (field.rank == signature.rank).then_some(NO_AXES),
+                lookups: [0; RANK],
             });
         }
     }
@@ -81,6 +84,12 @@ impl Expander<'_> {
     ) -> Outcome<Option<FieldPlace>> {
         let (parameter, field) = self.signature.field(place.argument);
         let name = &parameter.name;
+        if field.is_per_entry {
+            return self.fail(error_at(
+                index,
+                format!("`{name}` is this entry's own number; leave out the index"),
+            ));
+        }
         if let (Some(count), None) =
             (self.kernel.arguments[place.argument].components, place.component)
             && !self.is_spatial(&index.index)
@@ -158,18 +167,32 @@ impl Expander<'_> {
         ))
     }
 
-    pub(super) fn read_field(&mut self, place: FieldPlace, source: &Expr) -> Outcome<Value> {
+    pub(super) fn read_field(&mut self, mut place: FieldPlace, source: &Expr) -> Outcome<Value> {
         let (buffers, is_array) = self.buffers(place, source)?;
+        self.check_where_reached(&mut place.position);
         let mut values = Vec::new();
         for buffer in buffers {
-            let here = self.read(buffer);
+            // The entries of a list see the values from before the call.
+            let here =
+                if self.kernel.is_over_list { self.initial(buffer) } else { self.read(buffer) };
             values.push(Value::Node(if place.position.indices == [None; RANK] {
-                self.shifted(here, place.position.offset, source)?
-            } else {
+                self.at_position(here, place.position, source)?
+            } else if place.position.scales == UNSCALED {
                 self.look_up(here, place, source)?
+            } else {
+                let problem = "an index cannot be both scaled and known only at run time; use `.at` for each axis";
+                return self.fail(error_at(source, problem));
             }));
         }
         Ok(if is_array { Value::Group(values) } else { values.swap_remove(0) })
+    }
+
+    /// The value of a node at a position that is made of constants.
+    fn at_position(&mut self, node: NodeId, position: Position, source: &Expr) -> Outcome<NodeId> {
+        match position.scales {
+            UNSCALED => self.shifted(node, position.offset, source),
+            scales => self.rescaled(node, (scales, position.offset), source),
+        }
     }
 
     pub(super) fn write_field(
@@ -179,14 +202,21 @@ impl Expander<'_> {
         value: Outcome<Value>,
         source: &Expr,
     ) -> Outcome<()> {
+        self.check_writable(target, place)?;
+        let Position { offset, indices, scales, .. } = target.position;
+        if (offset, indices, scales) != (HERE, [None; RANK], UNSCALED) {
+            return self.fail(elsewhere(place, &self.signature.field(target.argument).0.name));
+        }
+        let parts = self.parts_of_write(target, place, value, source, false)?;
+        parts.into_iter().try_for_each(|(buffer, node)| self.write(buffer, node, place))
+    }
+
+    pub(super) fn check_writable(&mut self, target: FieldPlace, place: &Expr) -> Outcome<()> {
         let (parameter, field) = self.signature.field(target.argument);
         let name = &parameter.name;
         if !field.writable {
             return self
                 .fail(error_at(place, format!("`{name}` is read-only; declare it with `&mut`")));
-        }
-        if target.position.offset != HERE || target.position.indices != [None; RANK] {
-            return self.fail(elsewhere(place, name));
         }
         if target.position.time.is_some_and(|time| time < 0) {
             return self.fail(error_at(
@@ -194,23 +224,38 @@ impl Expander<'_> {
                 format!("the past is read-only; write `{name}[t + 1]` or `{name}`"),
             ));
         }
+        Ok(())
+    }
+
+    /// Each component that is written, and its value. The type of an operand is left to its operator.
+    pub(super) fn parts_of_write(
+        &mut self,
+        target: FieldPlace,
+        place: &Expr,
+        value: Outcome<Value>,
+        source: &Expr,
+        is_operand: bool,
+    ) -> Outcome<Vec<(BufferId, NodeId)>> {
         let (buffers, is_array) = self.buffers(target, place)?;
         let values = match value? {
             Value::Group(values) if is_array && values.len() == buffers.len() => values,
             other if is_array => {
                 let (count, found) = (buffers.len(), describe(&other));
+                let name = &self.signature.field(target.argument).0.name;
                 let message =
                     format!("expected {count} components, found {found}; or write `{name}[q]`");
                 return self.fail(error_at(source, message));
             }
             single => vec![single],
         };
-        for (buffer, value) in buffers.into_iter().zip(values) {
+        let part = |(buffer, value)| {
             let node = self.number(value, source)?;
-            self.expect_node(TypeId::of_field(target.argument), node, source);
-            self.write(buffer, node, place)?;
-        }
-        Ok(())
+            if !is_operand {
+                self.expect_node(TypeId::of_field(target.argument), node, source);
+            }
+            Ok((buffer, node))
+        };
+        buffers.into_iter().zip(values).map(part).collect()
     }
 
     /// Indexing anything but a field: an entry of an array or a table, or a `let` at an offset.
@@ -235,9 +280,9 @@ impl Expander<'_> {
             Position { time: Some(_), .. } => {
                 self.fail(error_at(index, "only a `TimeField` has time levels"))
             }
-            Position { indices: [None, None, None, None], offset, .. } => {
+            position @ Position { indices: [None, None, None, None], .. } => {
                 let base = self.lift(base, &index.expr)?;
-                self.map_nodes(base, &|this, node| this.shifted(node, offset, &whole))
+                self.map_nodes(base, &|this, node| this.at_position(node, position, &whole))
             }
             _ => Err(self.not_a_field(&index.expr)),
         }

@@ -5,9 +5,11 @@ use syn::{BinOp, Expr, Ident};
 
 use super::constant::Known;
 use super::scope::State;
-use super::{Expander, Outcome, Stop};
-use crate::ir::{Axes, HERE, NO_AXES, NodeId, Offset, Op, RANK, TypeId};
-use crate::syntax::{bare, error_at, identifiers, name_of, not_yet};
+use super::{Expander, Outcome, Stop, Value};
+use crate::ir::{
+    Axes, HERE, NO_AXES, NodeId, Offset, Op, RANK, Reach, Scale, Scales, TypeId, UNSCALED,
+};
+use crate::syntax::{bare, error_at, identifiers, name_of};
 
 /// The greatest offset, in space or time.
 const FURTHEST: isize = 1024;
@@ -21,10 +23,21 @@ pub(super) struct Position {
     pub named: Axes,
     /// Along each axis where it is known only at run time, the index in the whole grid.
     pub indices: [Option<NodeId>; RANK],
+    /// How far those may be from the point itself.
+    pub leeway: Reach,
+    /// They come before the offset.
+    pub scales: Scales,
 }
 
 impl Position {
-    pub const HERE: Self = Self { time: None, offset: HERE, named: NO_AXES, indices: [None; RANK] };
+    pub const HERE: Self = Self {
+        time: None,
+        offset: HERE,
+        named: NO_AXES,
+        indices: [None; RANK],
+        leeway: [0; RANK],
+        scales: UNSCALED,
+    };
 }
 
 /// One entry of an index, such as `2`, `x + 2`, `t + 2` or `x + d`.
@@ -34,6 +47,11 @@ struct Entry {
     amount: i128,
     /// What else is added, at run time.
     more: Option<NodeId>,
+    scale: Scale,
+}
+
+impl Entry {
+    const ZERO: Self = Self { place: None, amount: 0, more: None, scale: Scale::SAME };
 }
 
 /// The terms of a sum, each with whether it is subtracted.
@@ -69,6 +87,22 @@ impl Expander<'_> {
         matches!(bare(index), Expr::Array(_))
             || self.known(index).items().is_some()
             || terms(index, false).iter().any(|(term, _)| self.place(term).is_some())
+            || self.scale(index).is_some()
+            || self.run_time_offset(index).is_some()
+    }
+
+    /// A whole offset that each point picks, as in `-E[q]`, and whether it is negated.
+    fn run_time_offset<'e>(&self, index: &'e Expr) -> Option<(&'e Expr, bool)> {
+        let is_offset = match bare(index) {
+            Expr::Unary(syn::ExprUnary { op: syn::UnOp::Neg(_), expr, .. }) => {
+                return self
+                    .run_time_offset(expr)
+                    .map(|(whole, is_negative)| (whole, !is_negative));
+            }
+            Expr::Index(row) => self.known(&row.expr).items()?.first()?.items().is_some(),
+            other => matches!(self.state(name_of(other)?)?, State::Point(Value::Group(_))),
+        };
+        is_offset.then_some((index, false))
     }
 
     /// Whether an index names a level after `t`.
@@ -99,10 +133,18 @@ impl Expander<'_> {
                 if let Some(constants) =
                     items.iter().map(Known::integer).collect::<Option<Vec<_>>>() =>
             {
-                constants
-                    .into_iter()
-                    .map(|amount| Entry { place: None, amount, more: None })
-                    .collect()
+                constants.into_iter().map(|amount| Entry { amount, ..Entry::ZERO }).collect()
+            }
+            _ if let Some((whole, is_negative)) = self.run_time_offset(index) => {
+                let whole = self.lifted(whole)?;
+                let entry = |this: &mut Self, part| {
+                    let node = this.number(part, index)?;
+                    let node = this.as_index(node, index);
+                    let more = if is_negative { this.apply("neg", &[node]) } else { node };
+                    Ok(Entry { more: Some(more), ..Entry::ZERO })
+                };
+                let parts = self.items(whole).unwrap_or_default();
+                parts.into_iter().map(|part| entry(self, part)).collect::<Outcome<_>>()?
             }
             _ => match self.entry(index)? {
                 Entry { place: None, .. } => {
@@ -134,7 +176,8 @@ impl Expander<'_> {
             ));
         }
         let mut seen = [false; RANK + 1];
-        for (count, Entry { place: named, amount, more }) in entries.into_iter().enumerate() {
+        for (count, Entry { place: named, amount, more, scale }) in entries.into_iter().enumerate()
+        {
             let place = named.unwrap_or(RANK - rank + count);
             let problem = if amount.unsigned_abs() > FURTHEST as u128 {
                 format!("the offset {amount} is beyond the limit of {FURTHEST}")
@@ -147,10 +190,15 @@ impl Expander<'_> {
             } else if place == RANK {
                 position.time = Some(position.time.unwrap_or(0) + amount as isize);
                 continue;
+            } else if position.scales[place] != Scale::SAME {
+                "a scaled index cannot be indexed again; put the offset inside it".into()
             } else {
+                position.scales[place] = scale;
                 position.named[place] |= named.is_some();
                 position.offset[place] += amount as isize;
                 if let Some(more) = more {
+                    let (more, most) = self.bounded(more, index);
+                    position.leeway[place] += most;
                     let here = self.add(Op::Index { axis: place, offset: 0 }, &[], TypeId::ISIZE);
                     let from = position.indices[place].unwrap_or(here);
                     position.indices[place] = Some(self.apply("add", &[from, more]));
@@ -163,7 +211,10 @@ impl Expander<'_> {
     }
 
     fn entry(&mut self, expr: &Expr) -> Outcome<Entry> {
-        let mut entry = Entry { place: None, amount: 0, more: None };
+        if let Some((axis, scale)) = self.scale(expr).filter(|(_, own)| own.changes_resolution()) {
+            return Ok(Entry { place: Some(axis), scale, ..Entry::ZERO });
+        }
+        let mut entry = Entry::ZERO;
         let whole = self.known(expr).integer().map(|_| vec![(expr, false)]);
         let terms = whole.unwrap_or_else(|| terms(expr, false));
         let is_named =
@@ -205,10 +256,10 @@ impl Expander<'_> {
                 name,
                 format!("`{name}` is not an axis; name the axes with `#[stencil(axes(..))]`"),
             ),
-            _ if is_scaled => not_yet(
+            _ if is_scaled => error_at(
                 entry,
-                "an index that is scaled or mirrored",
-                "write an axis plus or minus something, or look a level up with `.at`",
+                "an index is an axis plus or minus something, or `(a * x + b) / c` with constants up \
+                 to 1024; look any other up with `.at(x, ..)`",
             ),
             _ => return Ok(()),
         })

@@ -8,7 +8,7 @@ use syn::{Expr, ExprField, Ident, Member, Type};
 use super::constant::Known;
 use super::field::FieldPlace;
 use super::{Expander, Outcome, Stop, Value, hoist, witness};
-use crate::ir::{Literal, Mark, NodeId, Op, TypeId};
+use crate::ir::{ANYWHERE, Literal, Mark, NodeId, Op, TypeId};
 use crate::syntax::{bare, bare_type, error_at, name_of};
 
 /// From a uniform array of more numbers than this, a point loads its entry and does not select it.
@@ -30,10 +30,13 @@ pub(super) fn is_slice(ty: &Type) -> bool {
 impl Expander<'_> {
     /// An integer of any type, as an `isize`.
     pub(super) fn integer(&mut self, expr: &Expr) -> Outcome<NodeId> {
-        let node = self.single(expr)?;
-        let witness = self.witness(node, expr);
+        self.single(expr).map(|node| self.as_index(node, expr))
+    }
+
+    pub(super) fn as_index(&mut self, node: NodeId, place: &Expr) -> NodeId {
+        let witness = self.witness(node, place);
         self.type_check(quote_spanned!(witness.span()=> __stencil::integer(#witness);));
-        Ok(self.cast(node, TypeId::ISIZE))
+        self.cast(node, TypeId::ISIZE)
     }
 
     pub(super) fn cast(&mut self, node: NodeId, ty: TypeId) -> NodeId {
@@ -61,7 +64,7 @@ impl Expander<'_> {
         };
         let position = &mut place.position;
         (position.indices[axis], position.offset[axis]) = (Some(self.integer(level)?), 0);
-        position.named[axis] = true;
+        (position.named[axis], position.leeway[axis]) = (true, ANYWHERE);
         Ok(place)
     }
 
@@ -94,7 +97,9 @@ impl Expander<'_> {
                 operands.push(self.apply("add", &[index, amount]));
             }
         }
-        let name = self.kernel.arguments[place.argument].name;
+        let argument = &mut self.kernel.arguments[place.argument];
+        let (name, reach) = (argument.name, place.position.reach());
+        argument.lookups = std::array::from_fn(|axis| argument.lookups[axis].max(reach[axis]));
         let anywhere = place.position.indices.map(|index| index.is_some());
         Ok(self.add(Op::Lookup(version, offset, anywhere, name), &operands, node.ty))
     }
@@ -160,8 +165,9 @@ impl Expander<'_> {
     pub(super) fn is_table(&self, known: &Known, index: &syn::ExprIndex) -> bool {
         let is_own = name_of(&index.expr).is_some_and(|name| self.find(name).is_some());
         let is_list = known.items().is_some() || *known == Known::Table;
+        let is_scaled = self.scale(&index.index).is_some_and(|(_, own)| own.changes_resolution());
         !matches!(bare(&index.index), Expr::Array(_))
-            && (!self.is_spatial(&index.index) || !is_own || is_list)
+            && (!self.is_spatial(&index.index) || !is_own || is_list || is_scaled)
     }
 
     /// An entry of a table or of an array.
@@ -172,6 +178,9 @@ impl Expander<'_> {
         if let Value::Uniform(tokens, known) = &base
             && is_long(known)
         {
+            self.storage
+                .magnitudes
+                .extend(known.magnitude().map(|size| (self.kernel.uniforms, size)));
             let table = self.table(tokens, &index.expr);
             let (at, failed) = self.checked_index(index, table.len)?;
             let entry = self.entry_of(table, at);
@@ -224,20 +233,34 @@ impl Expander<'_> {
     }
 
     /// The index as a `usize`, and the points that get here with it outside `0..len`.
-    fn checked_index(&mut self, index: &syn::ExprIndex, len: NodeId) -> Outcome<(NodeId, NodeId)> {
+    pub(super) fn checked_index(
+        &mut self,
+        index: &syn::ExprIndex,
+        len: NodeId,
+    ) -> Outcome<(NodeId, NodeId)> {
         let at = self.integer(&index.index)?;
         let at = self.cast(at, TypeId::USIZE);
         Ok((at, self.reached_with("ge", at, len)))
     }
 
     /// Holds at the points that get here, and at which a comparison holds.
-    fn reached_with(&mut self, test: &'static str, left: NodeId, right: NodeId) -> NodeId {
+    pub(super) fn reached_with(
+        &mut self,
+        test: &'static str,
+        left: NodeId,
+        right: NodeId,
+    ) -> NodeId {
         let (holds, reached) =
             (self.add(Op::Apply(test), &[left, right], TypeId::BOOL), self.reached());
         self.apply("and", &[holds, reached])
     }
 
-    fn indexed(&mut self, value: NodeId, failed: NodeId, index: &syn::ExprIndex) -> NodeId {
+    pub(super) fn indexed(
+        &mut self,
+        value: NodeId,
+        failed: NodeId,
+        index: &syn::ExprIndex,
+    ) -> NodeId {
         let name = self.kernel.text(index.expr.to_token_stream().to_string().replace(' ', ""));
         self.add(Op::Indexed(name), &[value, failed], self.type_of(value))
     }

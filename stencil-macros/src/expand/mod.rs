@@ -15,12 +15,14 @@ mod field;
 mod index;
 mod inline;
 mod jump;
+mod list;
 mod lookup;
 mod looping;
 mod matching;
 mod method;
 mod nodes;
 mod reduction;
+mod scaling;
 mod scope;
 mod shift;
 mod statement;
@@ -56,7 +58,9 @@ pub fn expand(
     body: &Block,
     errors: &mut Errors,
 ) -> (Kernel, TokenStream) {
-    let kernel = Kernel { types: Types::new(signature.fields().count()), ..Kernel::default() };
+    let (types, is_over_list) =
+        (Types::new(signature.fields().count()), signature.lists().count() > 0);
+    let kernel = Kernel { types, is_over_list, ..Kernel::default() };
     let mut expander = Expander {
         signature,
         imports,
@@ -226,7 +230,8 @@ impl Expander<'_> {
             self.declare(name, false, State::Axis(axis));
         }
         self.declare_fields();
-        for parameter in signature.parameters.iter().filter(|parameter| parameter.field.is_none()) {
+        signature.lists().for_each(|(parameter, data, _)| self.declare_list(&parameter.name, data));
+        for parameter in signature.uniforms() {
             let shape = self.shape_of_type(&parameter.ty);
             self.declare(&parameter.name, parameter.is_mut, State::Uniform(shape));
             if !parameter.is_mut && lookup::is_slice(&parameter.ty) {

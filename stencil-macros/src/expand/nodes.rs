@@ -135,6 +135,7 @@ impl Expander<'_> {
                 if let Known::Length(axis, more) = *known {
                     self.kernel.lengths.insert(slot, Edge::length(axis, more.into()));
                 }
+                self.storage.magnitudes.extend(known.magnitude().map(|size| (slot, size)));
                 self.fill_slot(slot, quote!(#witness, #tokens), span);
                 return self.uniform_node(slot, ty);
             }

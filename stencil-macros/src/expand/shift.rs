@@ -90,7 +90,7 @@ impl Expander<'_> {
         }
     }
 
-    fn wrap(&mut self, node: NodeId, by: Offset, name: usize) -> NodeId {
+    pub(super) fn wrap(&mut self, node: NodeId, by: Offset, name: usize) -> NodeId {
         self.add(Op::Shift(by, name), &[node], self.kernel.graph[node].ty)
     }
 
@@ -132,7 +132,7 @@ impl Expander<'_> {
 }
 
 /// What to call the thing that `place` reads: `lap` for `lap[x + 1]` and for `d1::<2>(&lap, x)`.
-fn name(place: &Expr) -> String {
+pub(super) fn name(place: &Expr) -> String {
     match bare(place) {
         Expr::Index(syn::ExprIndex { expr, .. })
         | Expr::Reference(syn::ExprReference { expr, .. }) => name(expr),

@@ -29,6 +29,10 @@ pub(super) struct Storage {
     pub assigned: Vec<BufferId>,
     /// The variables that are tables which outlive the call.
     pub lent: Vec<usize>,
+    /// What the entries of a list keep for their writes.
+    pub held: Values,
+    /// For the slots of integer constants and of tables of them, the greatest size.
+    pub magnitudes: BTreeMap<usize, u128>,
 }
 
 impl Expander<'_> {
@@ -224,7 +228,8 @@ impl Expander<'_> {
             }
         }
         self.check_next_levels();
-        let stores = self.pending();
+        let mut stores = self.pending();
+        stores.append(&mut self.storage.held);
         self.close_moment(stores, &[]);
     }
 }

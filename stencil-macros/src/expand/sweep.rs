@@ -49,6 +49,11 @@ impl Expander<'_> {
     }
 
     pub(super) fn sweep(&mut self, each: &syn::ExprForLoop, axis: usize) -> Outcome<()> {
+        if self.kernel.is_over_list {
+            let problem =
+                "a kernel over a list has no levels to sweep; give the loop variable another name";
+            return self.fail(error_at(&each.pat, problem));
+        }
         let sweep = self.header(each, axis)?;
         self.commit_earlier_values();
         let assigned = self.assigned_in(&Expr::ForLoop(each.clone()));
@@ -231,7 +236,8 @@ impl Expander<'_> {
                 if let (Some(end), RangeLimits::Closed(_)) = (&mut end, range.limits) {
                     end.constant += 1;
                 }
-                let range = [start?.unwrap_or_default(), end.unwrap_or(Edge::length(axis, 0))];
+                // An open end takes in the last face of a staggered field.
+                let range = [start?.unwrap_or_default(), end.unwrap_or(Edge::length(axis, 1))];
                 let when =
                     self.branches.last().filter(|_| self.point_depth() == 0).and_then(|branch| {
                         match self.kernel.graph[branch.condition].op {

@@ -13,6 +13,7 @@ impl Op {
             Self::Apply(name) if LIBRARY_CALLS.split_whitespace().any(|call| call == name) => 400,
             Self::Plain | Self::Loop(..) => 400,
             Self::Lookup(..) | Self::Entry => 40,
+            Self::Scaled(..) => 16,
             Self::Apply("div" | "rem" | "recip" | "sqrt") => 24,
             Self::Apply("bad_divisor") => 0,
             Self::Load(..) | Self::Index { .. } | Self::Apply(_) | Self::Select | Self::Cast => 1,

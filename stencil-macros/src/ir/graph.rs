@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Index;
 
-use super::{Axes, BufferId, Offset, TypeId, Version};
+use super::{Axes, BufferId, Offset, Scale, Scales, TypeId, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NodeId(pub usize);
@@ -21,6 +21,8 @@ pub enum Op {
     /// Where the first operand holds, a load whose indices along some axes are the other operands.
     /// The text names the field.
     Lookup(Version, Offset, Axes, usize),
+    /// A load at the scaled index of the point at this offset.
+    Scaled(Version, Offset, Scales),
     /// Where the first operand holds, the entry of the table at the second, whose index is the third.
     Entry,
     /// The operand, which the text names, at another point. None is left after fusing.
@@ -66,11 +68,14 @@ pub enum Op {
 }
 
 impl Op {
-    /// What it reads, at which offset, and along which axes at any index.
+    /// What it reads, at which offset, and along which axes at another index.
     pub fn access(self) -> Option<(Version, Offset, Axes)> {
         match self {
             Self::Load(version, offset) => Some((version, offset, super::NO_AXES)),
             Self::Lookup(version, offset, anywhere, _) => Some((version, offset, anywhere)),
+            Self::Scaled(version, offset, scales) => {
+                Some((version, offset, scales.map(|scale| scale != Scale::SAME)))
+            }
             _ => None,
         }
     }
@@ -81,6 +86,7 @@ impl Op {
             Self::Lookup(_, _, anywhere, name) => {
                 Self::Lookup(version, super::without(offset, anywhere), anywhere, name)
             }
+            Self::Scaled(_, _, scales) => Self::Scaled(version, offset, scales),
             _ => Self::Load(version, offset),
         }
     }

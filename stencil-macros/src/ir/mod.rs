@@ -3,6 +3,9 @@
 mod cost;
 mod graph;
 mod linear;
+mod list;
+mod scale;
+mod targets;
 mod types;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -11,6 +14,9 @@ use proc_macro2::TokenStream;
 
 pub use graph::{Graph, Literal, Mark, Node, NodeId, Op};
 pub use linear::{Edge, Linear};
+pub use list::{ANYWHERE, Reach, Write};
+pub use scale::{Scale, Scales, UNSCALED};
+pub use targets::Targets;
 pub use types::{TypeId, Types};
 
 /// The most axes that a kernel can have. One with fewer uses the last ones, as the runtime does.
@@ -68,6 +74,10 @@ pub enum Home {
     Temporary { name: usize, copy_of: Option<BufferId> },
     /// The operand of the runtime's reducer of this name.
     Reduced(&'static str),
+    /// One number of the data of a list's entries.
+    Data(usize),
+    /// What the entries of a list keep for their writes.
+    Held,
 }
 
 /// What a buffer held at some moment. Moments count from 0, and each stage belongs to one.
@@ -127,6 +137,8 @@ pub struct Argument {
     pub components: Option<usize>,
     /// `None` for a field of lower rank that has not been used.
     pub lacks: Option<Axes>,
+    /// How far from a point its lookups may land.
+    pub lookups: Reach,
 }
 
 #[derive(Default)]
@@ -152,6 +164,11 @@ pub struct Kernel {
     pub lengths: HashMap<usize, Edge>,
     /// The names of what is computed again where it is read at an offset.
     pub recomputed: BTreeSet<usize>,
+    /// For each level, the targets that use its new values without loading them.
+    pub forwarded: HashMap<Level, Targets>,
+    pub is_over_list: bool,
+    /// What each entry of the list does to fields, in order.
+    pub writes: Vec<Write>,
 }
 
 impl Kernel {

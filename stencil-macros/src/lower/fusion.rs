@@ -58,7 +58,10 @@ impl Fusion {
             let (node, mut own) =
                 (kernel.graph[id].clone(), copies.remove(&id).unwrap_or_default());
             fusion.offsets.insert(id, own.iter().map(|&(_, offset)| offset).collect());
-            if let Some(&name) = names.get(&id).filter(|_| !node.operands.is_empty()) {
+            if let Some(&name) = names
+                .get(&id)
+                .filter(|_| !node.operands.is_empty() || matches!(node.op, Op::Scaled(..)))
+            {
                 let graph = &kernel.graph;
                 let work =
                     graph.through([id], |user, place| !names.contains_key(&user.operands[place]));
@@ -67,7 +70,7 @@ impl Fusion {
                     (work.map(|&id| graph[id].op.half_cycles()).sum(), own.len());
                 let pays =
                     (count - 1) * work > count / 2 + BUFFER || (count > MOST_COPIES && work > 0);
-                if pays && !stuck.contains(&id) {
+                if pays && !stuck.contains(&id) && !kernel.is_over_list {
                     let home = Home::Temporary { name, copy_of: None };
                     fusion.buffers.insert(id, kernel.add_buffer(home, NO_AXES, node.ty));
                     own = [(Some(id), HERE)].into();

@@ -32,12 +32,17 @@ pub fn lower(mut kernel: Kernel, signature: &Signature, errors: &mut Errors) -> 
         kernel.stages.clear();
     }
     simplify::drop_dead_stores(&mut kernel);
-    snapshots::keep_old_values(&mut kernel);
-    regions::find_tests(&mut kernel);
+    // The entries of a list have no neighbours to overwrite, split from or share with.
+    if !kernel.is_over_list {
+        snapshots::keep_old_values(&mut kernel);
+        regions::find_tests(&mut kernel);
+    }
     if signature.options.fast_math {
         simplify::relax(&mut kernel);
     }
-    rolling::roll(&mut kernel);
+    if !kernel.is_over_list {
+        rolling::roll(&mut kernel);
+    }
     simplify::prune(&mut kernel);
     kernel
 }

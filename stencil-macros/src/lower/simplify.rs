@@ -17,6 +17,16 @@ pub fn drop_marks(kernel: &mut Kernel) {
             let is_there = since <= moment && !kernel.stages.iter().any(overwrites);
             is_there.then_some(Version { buffer, moment: since })
         };
+        for (id, users) in kernel.users(&kernel.stages[index]) {
+            let node = &kernel.graph[id];
+            if let Op::Mark(Mark::Stored(buffer) | Mark::Swept(buffer)) = node.op
+                && let Home::Field(level, _) = kernel.buffer(buffer).home
+                && in_memory(kernel, node).is_none()
+                && !kernel.is_own_value(buffer, node.operands[0])
+            {
+                *kernel.forwarded.entry(level).or_default() |= users;
+            }
+        }
         map_stage(kernel, index, |kernel, node, operands| match node.op {
             _ if let Some(version) = in_memory(kernel, node) => Some(kernel.load(version, HERE)),
             Op::Mark(_) => Some(operands[0]),

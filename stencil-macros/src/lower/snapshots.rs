@@ -75,7 +75,7 @@ impl Copies {
             let name = match original.home {
                 Home::Temporary { name, .. } => name,
                 Home::Field(level, _) => kernel.arguments[level.argument].name,
-                Home::Reduced(_) => unreachable!("nothing reads the operand of a reduction"),
+                _ => unreachable!("only fields and temporaries are both read and written"),
             };
             let home = Home::Temporary { name, copy_of: Some(version.buffer) };
             let copy = kernel.add_buffer(

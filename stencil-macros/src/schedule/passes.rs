@@ -70,24 +70,16 @@ impl Pass {
         let mut pass =
             Self { stages: stages.clone(), uncut: NO_AXES, in_place: false, reads, writes };
         for index in stages {
-            let (stage, demand) = (&kernel.stages[index], &analysis.extents.stages[index]);
+            let stage = &kernel.stages[index];
             let swept = kernel.swept_axes(&stage.sweeps);
             let is_lacked =
                 |axis: usize| stage.stores.keys().any(|&own| kernel.buffer(own).lacks[axis]);
             pass.uncut = axes(|axis| pass.uncut[axis] || swept[axis] || is_lacked(axis));
             pass.in_place |= stage.in_place;
             pass.writes.extend(stage.stores.keys());
-            // A copy that is looked up along an axis is made of all the cells along it.
-            let copied = axes(|axis| {
-                let mut reads = analysis.needs.iter().flat_map(|needs| needs.reads.keys());
-                reads.any(|(own, _, anywhere)| {
-                    anywhere[axis] && kernel.is_temporary(*own) && stage.stores.contains_key(own)
-                })
-            });
             for (&(buffer, _, anywhere), points) in &analysis.needs[index].reads {
-                let anywhere = axes(|axis| anywhere[axis] || copied[axis]);
-                let reach = demand.reach_of(points).unwrap_or_default();
-                pass.reads.push((buffer, axes(|axis| anywhere[axis] || reach[axis] != [0; 2])));
+                let reach = analysis.reach(kernel, index, (buffer, anywhere), points);
+                pass.reads.push((buffer, reach.map(|distance| distance > 0)));
             }
         }
         pass

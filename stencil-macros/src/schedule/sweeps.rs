@@ -29,6 +29,16 @@ pub struct Register {
     pub regions: Vec<Region>,
 }
 
+impl Register {
+    /// Whether a load at `offset` gets what this holds, at this level or at a later one.
+    pub fn serves(&self, offset: Offset) -> bool {
+        self.offset
+            .iter()
+            .zip(offset)
+            .all(|(&own, other)| own.signum() == other.signum() && own.abs() <= other.abs())
+    }
+}
+
 impl Registers {
     /// `None` unless the stage's own loops are those of its sweep.
     pub fn of(kernel: &Kernel, analysis: &Analysis, index: usize) -> Option<Self> {

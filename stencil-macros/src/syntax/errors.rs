@@ -35,8 +35,3 @@ impl ToTokens for Errors {
 pub fn error_at(place: impl ToTokens, message: impl Display) -> syn::Error {
     syn::Error::new_spanned(place, message)
 }
-
-/// For a part of the language that is planned, and not built.
-pub fn not_yet(place: impl ToTokens, what: impl Display, instead: impl Display) -> syn::Error {
-    error_at(place, format!("not supported yet: {what}; {instead}"))
-}

@@ -3,14 +3,16 @@
 mod errors;
 mod helper;
 mod options;
+mod parameter;
 mod request;
 mod signature;
 
-pub use errors::{Errors, error_at, not_yet};
+pub use errors::{Errors, error_at};
 pub use helper::{HOME, Helper, Imports, Shorten, last_name, portable, same_path};
 pub use options::Options;
+pub use parameter::{FieldParameter, Parameter, Role, rank_of};
 pub use request::Request;
-pub use signature::{Constant, NumCasts, Parameter, Signature, rank_of, result_type};
+pub use signature::{Constant, NumCasts, Signature, result_type};
 
 use proc_macro2::TokenStream;
 use syn::{Expr, Ident, Type};

@@ -1,14 +1,11 @@
-//! A kernel's parameters, sorted into fields and uniforms.
+//! A kernel's signature, checked.
 
 use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
-use syn::{
-    Expr, FnArg, GenericArgument, Ident, ItemFn, Lit, Pat, PathArguments, Type, TypeParamBound,
-};
+use syn::{Expr, Ident, ItemFn, Type, TypeParamBound};
 
-use super::errors::{Errors, error_at, not_yet};
-use super::{Options, bare, bare_type, last_name};
-use crate::ir::RANK;
+use super::errors::{Errors, error_at};
+use super::{FieldParameter, Options, Parameter, Role, bare_type, last_name};
 
 /// Each one doubles the code that rustc has to check.
 const MOST_REALS: usize = 3;
@@ -37,24 +34,6 @@ pub struct Constant {
     pub value: syn::LitInt,
 }
 
-pub struct Parameter {
-    pub name: Ident,
-    pub is_mut: bool,
-    pub ty: Type,
-    pub field: Option<FieldParameter>,
-}
-
-pub struct FieldParameter {
-    /// What a point holds.
-    pub value: Type,
-    /// The same, or the type of its components.
-    pub element: Type,
-    pub components: Option<Expr>,
-    pub rank: usize,
-    pub writable: bool,
-    pub has_time: bool,
-}
-
 impl Signature {
     /// `None` if the body cannot be understood with what is wrong here.
     pub fn parse(options: Options, function: &ItemFn, errors: &mut Errors) -> Option<Self> {
@@ -62,11 +41,17 @@ impl Signature {
         let parameters = syntax
             .inputs
             .iter()
-            .filter_map(|input| parameter(input).map_err(|error| errors.push(error)).ok());
-        let parameters: Vec<Parameter> = parameters.collect();
-        let rank =
-            parameters.iter().filter_map(|parameter| Some(parameter.field.as_ref()?.rank)).max();
-        if rank.is_none() && parameters.len() == syntax.inputs.len() {
+            .filter_map(|input| Parameter::parse(input).map_err(|error| errors.push(error)).ok());
+        let mut parameters: Vec<Parameter> = parameters.collect();
+        let rank = parameters.iter().filter_map(Parameter::rank).max();
+        let mut has_field = false;
+        for parameter in &mut parameters {
+            if let Role::Field(field) = &mut parameter.role {
+                has_field = true;
+                field.rank = rank.filter(|_| field.is_per_entry).unwrap_or(field.rank);
+            }
+        }
+        if !has_field && parameters.len() == syntax.inputs.len() {
             let message = "a kernel needs a field parameter, spelled like `&mut Field<f64, 2>` or \
                            `&mut TimeField<f64, 2>`";
             errors.push(error_at(&syntax.ident, message));
@@ -86,13 +71,16 @@ impl Signature {
             listed,
             name: syntax.ident.clone(),
             options,
-            rank: rank?,
+            rank: rank.unwrap_or(1),
             parameters,
             reals: reals(&syntax.generics),
             constants: syntax.generics.const_params().map(|param| param.ident.clone()).collect(),
             result: result_type(syntax).cloned(),
         };
-        signature.check(errors);
+        signature.check_list(errors);
+        if rank.is_some() {
+            signature.check(errors);
+        }
         refuse_cfg(errors, |visitor| {
             visitor.visit_signature(syntax);
             visitor.visit_block(&function.block);
@@ -115,7 +103,22 @@ impl Signature {
 
     /// The field parameters, in order.
     pub fn fields(&self) -> impl Iterator<Item = (&Parameter, &FieldParameter)> {
-        self.parameters.iter().filter_map(|parameter| Some((parameter, parameter.field.as_ref()?)))
+        self.parameters.iter().filter_map(|parameter| match &parameter.role {
+            Role::Field(field) => Some((parameter, &**field)),
+            _ => None,
+        })
+    }
+
+    pub fn uniforms(&self) -> impl Iterator<Item = &Parameter> {
+        self.parameters.iter().filter(|parameter| matches!(parameter.role, Role::Uniform))
+    }
+
+    /// The point lists, with their data and their rank. A kernel has one or none.
+    pub fn lists(&self) -> impl Iterator<Item = (&Parameter, &Type, usize)> {
+        self.parameters.iter().filter_map(|parameter| match &parameter.role {
+            Role::List(data, rank) => Some((parameter, &**data, *rank)),
+            _ => None,
+        })
     }
 
     pub fn field(&self, argument: usize) -> (&Parameter, &FieldParameter) {
@@ -124,6 +127,29 @@ impl Signature {
 
     pub fn has_time(&self) -> bool {
         self.fields().any(|(_, field)| field.has_time)
+    }
+
+    fn check_list(&self, errors: &mut Errors) {
+        for (count, (Parameter { ty, .. }, _, rank)) in self.lists().enumerate() {
+            if count > 0 {
+                errors
+                    .push(error_at(ty, "a kernel runs over one list; put all data in its entries"));
+            } else if rank != self.rank {
+                errors.push(error_at(
+                    ty,
+                    format!("this list has {rank} axes, but the fields have {}", self.rank),
+                ));
+            }
+        }
+        for (parameter, field) in self.fields() {
+            if field.is_per_entry && self.lists().next().is_none() {
+                errors.push(error_at(
+                    &parameter.ty,
+                    "a `&mut` slice is one output for each entry of a list, and this kernel has no \
+                     `&Points<..>`; write to a `&mut Field<..>`",
+                ));
+            }
+        }
     }
 
     fn check(&self, errors: &mut Errors) {
@@ -169,94 +195,6 @@ impl Signature {
 pub fn result_type(signature: &syn::Signature) -> Option<&Type> {
     let syn::ReturnType::Type(_, ty) = &signature.output else { return None };
     (!matches!(bare_type(ty), Type::Tuple(unit) if unit.elems.is_empty())).then_some(ty)
-}
-
-/// The number of axes of a parameter that is a well-formed field.
-pub fn rank_of(input: &FnArg) -> Option<usize> {
-    Some(parameter(input).ok()?.field?.rank)
-}
-
-fn parameter(input: &FnArg) -> syn::Result<Parameter> {
-    let FnArg::Typed(typed) = input else {
-        return Err(error_at(input, "a kernel cannot take `self`; make it a free function"));
-    };
-    let Pat::Ident(syn::PatIdent { ident, mutability, by_ref: None, subpat: None, .. }) =
-        &*typed.pat
-    else {
-        return Err(error_at(&typed.pat, "a kernel's parameter must be a plain name"));
-    };
-    Ok(Parameter {
-        name: ident.clone(),
-        is_mut: mutability.is_some(),
-        ty: (*typed.ty).clone(),
-        field: field(&typed.ty)?,
-    })
-}
-
-fn field(ty: &Type) -> syn::Result<Option<FieldParameter>> {
-    let (reference, target) = match bare_type(ty) {
-        Type::Reference(reference) => (Some(reference), bare_type(&reference.elem)),
-        other => (None, other),
-    };
-    let writable = reference.is_some_and(|reference| reference.mutability.is_some());
-    let last = if let Type::Path(path) = target { path.path.segments.last() } else { None };
-    let Some(last) = last.filter(|last| last.ident == "Field" || last.ident == "TimeField") else {
-        return match last {
-            Some(last) if last.ident == "Points" => {
-                Err(not_yet(ty, "point lists", "use a field as a mask"))
-            }
-            _ if writable => Err(error_at(
-                ty,
-                "only a `Field` or a `TimeField` can be `&mut`; anything else is a uniform, and \
-                 read-only",
-            )),
-            _ => Ok(None),
-        };
-    };
-    let name = &last.ident;
-    if reference.is_none() {
-        return Err(error_at(
-            ty,
-            format!("a kernel borrows its fields: write `&{name}<..>` or `&mut {name}<..>`"),
-        ));
-    }
-    let arguments: Vec<_> = match &last.arguments {
-        PathArguments::AngleBracketed(list) => list.args.iter().collect(),
-        _ => Vec::new(),
-    };
-    let [GenericArgument::Type(element), rank] = arguments[..] else {
-        return Err(error_at(
-            target,
-            format!("expected an element type and a number of axes, as in `{name}<f64, 2>`"),
-        ));
-    };
-    let (scalar, components) = match bare_type(element) {
-        Type::Array(array) => (&*array.elem, Some(array.len.clone())),
-        _ => (element, None),
-    };
-    if let Type::Array(_) | Type::Tuple(_) = bare_type(scalar) {
-        return Err(error_at(
-            element,
-            "a point holds a number or one flat array, as in `[f64; 9]`",
-        ));
-    }
-    let rank = literal_rank(rank).ok_or_else(|| {
-        error_at(rank, format!("the number of axes must be a literal from 1 to {RANK}"))
-    })?;
-    Ok(Some(FieldParameter {
-        value: element.clone(),
-        element: scalar.clone(),
-        components,
-        rank,
-        writable,
-        has_time: name == "TimeField",
-    }))
-}
-
-fn literal_rank(argument: &GenericArgument) -> Option<usize> {
-    let GenericArgument::Const(expr) = argument else { return None };
-    let Expr::Lit(syn::ExprLit { lit: Lit::Int(number), .. }) = bare(expr) else { return None };
-    number.base10_parse().ok().filter(|rank| (1..=RANK).contains(rank))
 }
 
 /// In the order of the parameters.

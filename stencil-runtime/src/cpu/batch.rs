@@ -9,15 +9,16 @@ use smallvec::SmallVec;
 
 use crate::bounds::{Bounds, RANK};
 use crate::error::Fault;
-use crate::kernel::{Code, Hoist, Step, Stream, Tables, UniformCode};
-use crate::program::Launch;
+use crate::kernel::{Code, Hoist, Step, Stream, Tables, UniformCode, Variables};
+use crate::plan::Launch;
 
 /// The uniforms of some steps in a row, which are counted from the first of them.
 pub(super) struct Uniforms<'a> {
     pub code: Code,
-    uniform_code: &'a UniformCode<'a>,
-    /// The value of `t` in the first step.
-    time: usize,
+    uniform_code: &'a dyn UniformCode,
+    variables: &'a Variables,
+    /// The value of `t` in the first step, and how much it grows in each.
+    clock: (usize, usize),
     /// The number of uniforms in a step.
     width: usize,
     values: SmallVec<[u64; 16]>,
@@ -25,13 +26,18 @@ pub(super) struct Uniforms<'a> {
 }
 
 impl<'a> Uniforms<'a> {
-    /// Evaluates the next `steps` steps, of which there is at least one.
+    /// Evaluates the next `steps` steps. With none, the code has no stage.
     #[inline]
-    pub fn new(launch: &Launch<'_>, uniform_code: &'a UniformCode<'a>, steps: usize) -> Self {
-        let (width, time) = (launch.schedule.uniforms, launch.time);
+    pub fn new(
+        launch: &Launch<'_>,
+        uniform_code: &'a dyn UniformCode,
+        variables: &'a Variables,
+        steps: usize,
+    ) -> Self {
+        let (width, clock) = (launch.schedule.uniforms, launch.clock());
         let (code, tables) = (Code { nests: &[], kinds: &[] }, Tables::default());
         let mut uniforms =
-            Self { code, uniform_code, time, width, values: SmallVec::new(), tables };
+            Self { code, uniform_code, variables, clock, width, values: SmallVec::new(), tables };
         let mut values = SmallVec::from_elem(0, width * steps);
         for step in 0..steps {
             uniforms.code =
@@ -52,12 +58,13 @@ impl<'a> Uniforms<'a> {
         wanted: Option<usize>,
         values: &mut [u64],
     ) -> Code {
-        (self.uniform_code)(&Hoist {
+        self.uniform_code.run(&Hoist {
             values: Cell::from_mut(values).as_slice_of_cells(),
             wanted,
-            time: self.time + step * launch.pace(),
+            time: self.clock.0 + step * self.clock.1,
             shape: launch.shape,
             tables: &self.tables,
+            variables: self.variables,
             totals: None,
         })
     }
@@ -87,20 +94,23 @@ pub(super) struct Batch<'a> {
     /// Held while the uniform code runs again.
     forcing: Mutex<()>,
     failure: Mutex<Option<Failure>>,
-    failed_step: AtomicUsize,
+    /// The number of calls in a step, and for all of them the first turn that has a fault.
+    pub calls: usize,
+    alarm: &'a AtomicUsize,
 }
 
 // SAFETY: invariant 9 for the uniform code; all else is `Sync`.
 unsafe impl Sync for Batch<'_> {}
 
 impl<'a> Batch<'a> {
-    /// `shared` has the place of each temporary that lasts from pass to pass.
+    /// `shared` has the place of each buffer that lasts from act to act.
     #[inline]
     pub fn new(
         launch: &'a Launch<'a>,
         uniforms: &'a Uniforms<'a>,
         steps: Range<usize>,
         shared: impl Iterator<Item = (usize, Stream)> + Clone,
+        (alarm, calls): (&'a AtomicUsize, usize),
     ) -> Self {
         let buffers = launch.schedule.buffers.len();
         let mut homes = SmallVec::with_capacity(buffers * steps.len());
@@ -119,7 +129,8 @@ impl<'a> Batch<'a> {
             deferred: vec![OnceLock::new(); if defers { uniforms.width * steps.len() } else { 0 }],
             forcing: Mutex::new(()),
             failure: Mutex::new(None),
-            failed_step: AtomicUsize::new(usize::MAX),
+            calls,
+            alarm,
         }
     }
 
@@ -140,12 +151,22 @@ impl<'a> Batch<'a> {
         &self.homes[step * buffers..][..buffers]
     }
 
-    pub fn failed_before(&self, step: usize) -> bool {
-        self.failed_step.load(Ordering::Relaxed) < step
+    /// Counts the calls of all steps.
+    #[inline]
+    fn turn(&self, step: usize) -> usize {
+        step * self.calls + self.launch.number
     }
 
-    pub fn failure(&mut self) -> Option<Failure> {
-        *self.failure.get_mut().unwrap_or_else(PoisonError::into_inner)
+    /// Whether some call before this one's `step` has a fault.
+    #[inline]
+    pub fn follows_fault(&self, step: usize) -> bool {
+        self.alarm.load(Ordering::Relaxed) < self.turn(step)
+    }
+
+    #[inline]
+    pub fn failure(&self) -> Option<Failure> {
+        let is_possible = self.alarm.load(Ordering::Relaxed) < usize::MAX;
+        is_possible.then(|| *self.failure.lock().unwrap_or_else(PoisonError::into_inner))?
     }
 }
 
@@ -202,7 +223,7 @@ impl Step for StageOf<'_> {
         let (own, mut failure) = (&schedule.stages[stage], failure_at((stage, point)));
         if !own.anchored {
             // Finding who needs a point is slow, and pointless if they come after the first fault.
-            let reach = launch.radius(|_| true);
+            let reach = launch.radius();
             let earliest = std::array::from_fn(|axis| point[axis] - reach[axis] as isize);
             let is_late = |first: Failure| match own.sweeps {
                 [] => (first.step, first.point) < (step, earliest),
@@ -216,7 +237,7 @@ impl Step for StageOf<'_> {
         }
         // A later fault at the same point may only be a consequence.
         *first = first.filter(|&first| Failure { fault, ..first } <= failure).or(Some(failure));
-        batch.failed_step.fetch_min(step, Ordering::Relaxed);
+        batch.alarm.fetch_min(batch.turn(step), Ordering::Relaxed);
     }
 
     fn has_failed(&self, point: [isize; RANK]) -> bool {
@@ -226,7 +247,7 @@ impl Step for StageOf<'_> {
             (first.step, first.unit, first.point) <= (step, stage, point)
                 || !(own.anchored && own.sweeps.is_empty())
         };
-        batch.failed_before(step + 1)
-            && batch.failure.lock().unwrap_or_else(PoisonError::into_inner).is_some_and(is_due)
+        batch.follows_fault(step)
+            || batch.failure().is_some_and(|first| first.step <= step && is_due(first))
     }
 }

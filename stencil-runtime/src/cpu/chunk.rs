@@ -7,7 +7,7 @@ use super::executor::Executor;
 use crate::bounds::{Bounds, LAST, RANK};
 use crate::field::LINE;
 use crate::kernel::schedule::{Home, Pass};
-use crate::program::UNCUT;
+use crate::plan::UNCUT;
 
 /// What starting a row costs, in cache lines, while the hardware's prefetcher finds its streams.
 const ROW_LINES: usize = 16;

@@ -1,43 +1,57 @@
-//! Runs a batch of steps: plans the tiles of each pass, and shares them out.
+//! Runs one box of one act.
 
 use std::array;
-use std::sync::{Mutex, PoisonError};
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
 use super::batch::{Batch, StageOf};
 use super::machine::Machine;
-use super::steps::Totals;
+use super::tally::Tally;
 use super::worker::Worker;
-use super::{chunk, team};
+use super::{chunk, lists, walk};
 use crate::bounds::{Bounds, LAST, RANK};
 use crate::field::LINE;
-use crate::kernel::schedule::{Home, Pass};
-use crate::kernel::{Tile, Walk};
-use crate::program::{Launch, Supply, Tiling, UNCUT, Work};
-use crate::reduce::Total;
+use crate::kernel::schedule::{Home, Pass, Targets};
+use crate::kernel::{Stream, Tile, Walk};
+use crate::plan::{Act, Job, Launch, Supply, UNCUT, for_each_block};
 use crate::simd::Available;
 
+/// What an entry of a list costs beside its body, in cycles.
+const ENTRY: f64 = 20.0;
+/// What a copied cell costs.
+const COPY: f64 = 0.1;
+
+/// One call in one batch.
 pub(super) struct Executor<'a> {
     pub launch: &'a Launch<'a>,
-    pub batch: &'a Batch<'a>,
-    /// Tiles are in its counts.
-    pub walk: &'a Walk,
+    pub batch: Batch<'a>,
+    /// Boxes are in its counts.
+    pub walk: Walk,
     pub machine: &'a Machine,
     pub isa: Available,
     /// Whether the dense loops can use every field where it is.
     pub in_place: bool,
-    /// Whether some output has a halo that follows its interior.
     pub has_images: bool,
-    /// The step whose reductions are wanted, and their totals so far.
-    pub reduced_step: Option<usize>,
-    pub totals: Mutex<Vec<Total>>,
+    /// The steps whose reductions are wanted.
+    pub wanted: Range<usize>,
+    /// Whether it is one of several calls, and does nothing but reduce.
+    is_optional: bool,
 }
 
-/// How one pass runs.
+/// An act, and how its boxes run.
+pub(super) struct Task<'a> {
+    pub executor: &'a Executor<'a>,
+    pub act: Act<'a>,
+    pub counts: Bounds,
+    pub plan: Plan,
+}
+
+/// How the boxes of a pass run.
 pub(super) struct Plan {
     pub pass: &'static Pass,
-    pub tiling: Tiling,
+    /// Whether its one stage needs no more than its loops.
+    is_plain: bool,
     /// The counts that all its stages take before they go on to the next.
     pub chunk: [usize; RANK],
     /// How many points ahead a sweep asks for the fields: a box, if they come from afar.
@@ -46,10 +60,105 @@ pub(super) struct Plan {
     pub streaming: bool,
 }
 
+impl<'a> Task<'a> {
+    #[inline]
+    pub fn new(executor: &'a Executor<'a>, job: Job) -> Self {
+        let (launch, schedule) = (executor.launch, executor.launch.schedule);
+        let pass =
+            if let Job::Pass(pass) | Job::Spread(pass) = job { pass } else { &schedule.passes[0] };
+        let is_plain = executor.in_place
+            && pass.stages.len() == 1
+            && (schedule.stages[pass.stages.start].tests, pass.uncut, pass.in_place)
+                == (0, [false; RANK], false)
+            && schedule.stages[pass.stages.start].anchored;
+        let order = if let Job::Carry(_) = job { Walk::IN_ORDER } else { executor.walk.axes };
+        let act = Act { launch, job, order };
+        let plan = Plan { pass, is_plain, chunk: [UNCUT; RANK], ahead: 0, streaming: false };
+        Self { executor, act, counts: act.counts(), plan }
+    }
+
+    /// A rough count for one step.
+    #[inline]
+    pub fn cycles(&self) -> f64 {
+        let Executor { launch, batch, isa, .. } = self.executor;
+        let (nests, entries) =
+            (batch.code().nests, launch.list.map_or(0, |list| list.cells.len()) as f64);
+        match self.act.job {
+            Job::Pass(pass) => {
+                let cycles = nests[pass.stages.clone()]
+                    .iter()
+                    .map(|nest| nest.cycles * nest.lane)
+                    .sum::<usize>();
+                cycles as f64 / isa.width() as f64 * self.counts.volume() as f64
+            }
+            Job::Gather => entries * (ENTRY + nests[0].cycles as f64),
+            Job::Scatter => entries * ENTRY * launch.schedule.writes.len() as f64,
+            Job::Carry(_) | Job::Spread(_) => COPY * self.counts.volume() as f64,
+        }
+    }
+
+    /// What boxes should be multiples of, if these loops are not cut.
+    pub fn grain(&self, uncut: [bool; RANK]) -> [usize; RANK] {
+        let Job::Pass(pass) = self.act.job else { return [1; RANK] };
+        let nests = &self.executor.batch.code().nests[pass.stages.clone()];
+        let mut grain =
+            if self.executor.walk.dense { nests[nests.len() - 1].block } else { [1; RANK] };
+        let across = (0..RANK).rfind(|&level| !uncut[level]).unwrap_or(LAST);
+        grain[across] = LINE / nests.iter().map(|nest| nest.lane).min().unwrap_or(1);
+        grain
+    }
+
+    /// Whether starting a box costs next to nothing.
+    pub fn is_nimble(&self) -> bool {
+        self.plan.is_plain || !matches!(self.act.job, Job::Pass(_))
+    }
+
+    /// For tiles over `footprint` bytes. It `is_alone` in them if nothing else uses what it leaves
+    /// in cache.
+    pub fn fit(&mut self, footprint: usize, threads: usize, is_alone: bool) {
+        if let Job::Pass(pass) = self.act.job {
+            let (plan, costs) = (&mut self.plan, &self.executor.machine.costs);
+            let is_far = is_alone && footprint / threads > 2 * costs.l2;
+            plan.chunk = chunk::choose(self.executor, pass, &self.counts, is_far);
+            plan.ahead =
+                if is_far { plan.chunk[LAST].min(self.counts.len(LAST)) as isize } else { 0 };
+            // Streaming saves reading what is about to be overwritten, unless that is in cache anyway.
+            plan.streaming = is_alone && footprint > costs.shared;
+        }
+    }
+
+    /// # Safety
+    /// Invariants 4 to 7 hold for these counts, which are among the act's own.
+    #[inline]
+    pub unsafe fn run(&self, step: usize, counts: &Bounds, tally: &mut Tally) {
+        let Self { executor, plan, .. } = self;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.act.job {
+                _ if !executor.is_needed(step) => {}
+                Job::Pass(_) => executor.pass(plan, step, counts, tally),
+                Job::Spread(pass) => {
+                    let bounds = executor.indices(pass, counts);
+                    for stage in pass.stages.clone() {
+                        executor.spread(
+                            stage,
+                            step,
+                            &bounds.intersection(&executor.launch.demand.stages[stage]),
+                        );
+                    }
+                }
+                Job::Carry(field) => executor.carry(field, step, counts),
+                Job::Gather => lists::gather(executor, step, counts, tally),
+                Job::Scatter => lists::scatter(executor, step, counts, &mut tally.slots),
+            }
+        }
+    }
+}
+
 impl<'a> Executor<'a> {
     #[inline]
-    pub fn new(batch: &'a Batch<'a>, walk: &'a Walk, machine: &'a Machine) -> Self {
-        let launch = batch.launch;
+    pub fn new(batch: Batch<'a>, machine: &'a Machine, wanted: Range<usize>) -> Self {
+        let (launch, walk) = (batch.launch, walk::of_launch(batch.launch));
         let buffers = launch.schedule.buffers.iter().zip(batch.homes(0)).zip(batch.code().kinds);
         let is_contiguous = buffers.into_iter().all(|((buffer, home), kind)| {
             !matches!(buffer.home, Home::Field { .. })
@@ -57,174 +166,117 @@ impl<'a> Executor<'a> {
                 || home.strides[LAST] == kind.size() as isize
         });
         let is_whole = launch.supplied.iter().all(|(_, supply)| matches!(supply, Supply::Copy(_)));
-        let has_images = |index: usize| {
-            launch.info.fields[index].access.writes()
-                && launch.field(index, 0).field.is_some_and(|field| !field.images.is_empty())
-        };
         Self {
             launch,
-            batch,
             walk,
             machine,
             isa: Available::up_to(machine.instruction_set),
             in_place: walk.dense && is_contiguous && is_whole,
-            has_images: (0..launch.info.fields.len()).any(has_images),
-            reduced_step: None,
-            totals: Mutex::default(),
+            has_images: launch.has_images(),
+            wanted,
+            is_optional: batch.calls > 1
+                && !launch.schedule.has_effects
+                && !launch.info.fields.iter().any(|field| field.access.writes()),
+            batch,
         }
-    }
-
-    /// Runs `steps` steps, and returns the last one's reductions if they are `wanted`.
-    pub fn run(mut self, bounds: Bounds, steps: usize, wanted: bool) -> Totals {
-        let schedule = self.launch.schedule;
-        if wanted && schedule.reductions().next().is_some() {
-            (self.reduced_step, self.totals) = (Some(steps - 1), Mutex::new(self.blank_totals()));
-        }
-        if !bounds.is_empty() {
-            match schedule.passes {
-                [only] => self.run_plans(&[self.plan(only, bounds, steps)], steps),
-                passes => {
-                    let plans = passes.iter().map(|pass| self.plan(pass, bounds, steps));
-                    self.run_plans(&plans.collect::<Vec<_>>(), steps);
-                }
-            }
-        }
-        let totals = self.totals.into_inner().unwrap_or_else(PoisonError::into_inner);
-        totals.iter().map(Total::value).collect()
-    }
-
-    pub fn blank_totals(&self) -> Vec<Total> {
-        let (reductions, kinds) = (self.launch.schedule.reductions(), self.batch.code().kinds);
-        reductions.map(|(buffer, reducer)| Total::new(reducer, kinds[buffer])).collect()
     }
 
     #[inline]
-    pub fn plan(&self, pass: &'static Pass, bounds: Bounds, steps: usize) -> Plan {
-        // All passes go by the same count, so that they share the grid out alike.
-        let (nests, costs) = (self.batch.code().nests, &self.machine.costs);
-        let cycles = nests.iter().map(|nest| nest.cycles * nest.lane).sum::<usize>();
-        let cycles = cycles as f64 / self.isa.width() as f64;
-        let uncut = self.walk.axes.map(|axis| pass.uncut[axis]);
-        let tiling = Tiling::whole(bounds.flattened(uncut));
-        let mut plan = Plan { pass, tiling, chunk: [UNCUT; RANK], ahead: 0, streaming: false };
-        // Planning would take longer than such a call.
-        if cycles * bounds.volume() as f64 * steps as f64 > (costs.wake / 2) as f64 {
-            let work = self.work(pass, bounds, steps, cycles);
-            plan.tiling = work.plan(costs, rayon::current_num_threads);
-            let is_far = work.footprint() / plan.tiling.threads > 2 * costs.l2;
-            plan.chunk = chunk::choose(self, pass, &bounds, is_far);
-            plan.ahead = if is_far { plan.chunk[LAST].min(bounds.len(LAST)) as isize } else { 0 };
-            // Streaming saves reading what is about to be overwritten, unless that is in cache anyway.
-            plan.streaming = plan.tiling.depth == 1 && work.footprint() > costs.shared;
-        }
-        plan
+    pub fn is_needed(&self, step: usize) -> bool {
+        !self.is_optional || self.wanted.contains(&step)
     }
 
-    /// To the planner, a whole column along the uncut axes is one point.
-    fn work(&self, pass: &Pass, bounds: Bounds, steps: usize, cycles: f64) -> Work {
-        let Self { launch, walk, batch, .. } = self;
-        let nests = &batch.code().nests[pass.stages.clone()];
-        let flat = bounds.flattened(walk.axes.map(|axis| pass.uncut[axis]));
-        let (column, reach) = (bounds.volume() / flat.volume(), launch.radius(|_| true));
-        let dependence = if pass.in_place { reach } else { launch.dependence() };
-        let mut grain = if walk.dense { nests[nests.len() - 1].block } else { [1; RANK] };
-        let across = (0..RANK).rfind(|&level| !pass.uncut[walk.axes[level]]).unwrap_or(LAST);
-        grain[across] = LINE / nests.iter().map(|nest| nest.lane).min().unwrap_or(1);
-        Work {
-            bounds: flat,
-            steps,
-            depth_limit: if launch.obstacle_to_tiling().is_none() { steps } else { 1 },
-            reach: walk.axes.map(|axis| if pass.uncut[axis] { 0 } else { reach[axis] }),
-            dependence: walk.axes.map(|axis| dependence[axis]),
-            periodic: walk.axes.map(|axis| walk.periods[axis] > 0 && !pass.in_place),
-            in_place: pass.in_place,
-            has_columns: column > 1,
-            bytes: launch.bytes_per_point() * column,
-            cycles: cycles * column as f64,
-            grain,
-        }
+    #[inline]
+    pub fn is_ever_needed(&self) -> bool {
+        self.is_needed(self.wanted.start)
     }
 
-    /// Only a kernel of one pass has tiles that are more than a step deep.
-    fn run_plans(&self, plans: &[Plan], steps: usize) {
-        if plans.iter().all(|plan| plan.tiling.is_whole()) {
-            for step in (0..steps).take_while(|&step| !self.batch.failed_before(step)) {
-                for plan in plans {
-                    self.tile(plan, step, &plan.tiling.bounds);
-                    self.end_pass(plan.pass, step);
-                }
-            }
-            return;
-        }
-        // A round with no pieces ends a pass.
-        let mut rounds = SmallVec::<[_; 4]>::new();
-        for plan in plans {
-            rounds.extend(plan.tiling.phases().into_iter().map(|pieces| (plan, pieces)));
-            rounds.extend((plan.pass.in_place && self.has_images).then_some((plan, Vec::new())));
-        }
-        let depth = plans[0].tiling.depth;
-        team::run(
-            plans.iter().map(|plan| plan.tiling.threads).max().unwrap_or(1),
-            steps.div_ceil(depth) * rounds.len(),
-            &|round| rounds[round % rounds.len()].1.len().max(1),
-            &|round, index| {
-                // A band with a fault is finished, so that the first fault is among those found.
-                let (first, (plan, pieces)) =
-                    (round / rounds.len() * depth, &rounds[round % rounds.len()]);
-                match pieces.get(index) {
-                    _ if self.batch.failed_before(first) => {}
-                    Some(piece) => {
-                        plan.tiling.walk(piece, depth.min(steps - first), &mut |step, counts| {
-                            self.tile(plan, first + step, counts);
-                        })
-                    }
-                    None => self.end_pass(plan.pass, first),
-                }
-            },
-        );
-    }
-
-    /// A pass that works in place reads the old halo to its end.
-    fn end_pass(&self, pass: &Pass, step: usize) {
-        for stage in pass.stages.clone().filter(|_| pass.in_place) {
-            // SAFETY: invariant 7: no tile is running.
-            unsafe { self.spread(stage, step, &self.launch.demand.stages[stage]) }
+    /// One box of a stage in the dense walk, with nothing special about it.
+    #[inline]
+    pub fn tile<'t>(
+        &'t self,
+        stage: &'t StageOf<'t>,
+        bounds: Bounds,
+        streams: &'t [Stream],
+    ) -> Tile<'t> {
+        Tile {
+            bounds,
+            walk: &self.walk,
+            streams,
+            homes: self.batch.homes(stage.step),
+            cells: &self.batch.cells,
+            outcomes: 0,
+            live: Targets::MAX,
+            entries: None,
+            is_lone: false,
+            uniforms: self.batch.uniforms(stage.step),
+            step: stage,
+            isa: self.isa,
+            ahead: 0,
+            streaming: false,
         }
     }
 
     /// Computes one box, and its images in the outputs' halos.
+    ///
+    /// # Safety
+    /// Invariants 4 to 7 hold for these counts.
     #[inline]
-    fn tile(&self, plan: &Plan, step: usize, counts: &Bounds) {
-        let (Self { launch, walk, batch, isa, .. }, pass) = (self, plan.pass);
-        let index = pass.stages.start;
+    unsafe fn pass(&self, plan: &Plan, step: usize, counts: &Bounds, tally: &mut Tally) {
+        let (Self { launch, batch, .. }, index) = (self, plan.pass.stages.start);
         let stage = &launch.schedule.stages[index];
-        let is_plain = self.in_place
-            && launch.schedule.stages.len() == 1
-            && (stage.tests, pass.uncut, pass.in_place) == (0, [false; RANK], false)
-            && launch.schedule.reductions().next().is_none();
-        if !is_plain {
-            // SAFETY: the launch gives invariants 4 to 6, and the tiling 7.
-            return unsafe { Worker::new(self, plan, step).run(counts) };
+        if !plan.is_plain {
+            let counts = counts.flattened(self.walk.axes.map(|axis| plan.pass.uncut[axis]));
+            // SAFETY: the caller's promise.
+            return unsafe { Worker::new(self, plan, step, tally).run(&counts) };
         }
-        let tile = Tile {
-            bounds: *counts,
-            walk,
-            streams: batch.homes(step),
-            homes: batch.homes(step),
-            cells: &batch.cells,
-            outcomes: 0,
-            is_lone: false,
-            uniforms: batch.uniforms(step),
-            step: &StageOf { batch, step, stage: index },
-            isa: *isa,
-            ahead: 0,
-            streaming: plan.streaming && self.only_overwrites(index),
+        let (nest, own) = (&batch.code().nests[index], &StageOf { batch, step, stage: index });
+        let streaming = plan.streaming && self.only_overwrites(index);
+        // SAFETY: the caller's promise.
+        let run = |bounds: Bounds, streams: &[Stream]| unsafe {
+            (nest.run)(&Tile { streaming, ..self.tile(own, bounds, streams) })
         };
-        // SAFETY: as above.
-        unsafe {
-            (batch.code().nests[index].run)(&tile);
-            self.spread(index, step, counts);
+        let common = launch.targets.common(stage.targets, counts);
+        if common.is_empty() {
+        } else if launch.schedule.reduces(stage) {
+            let mut streams = SmallVec::<[Stream; 8]>::from_slice(batch.homes(step));
+            for_each_block(&common, plan.chunk, Walk::IN_ORDER, |chunk| {
+                // SAFETY: the loops store at each point of their box.
+                unsafe {
+                    tally.reduce((self, step), (stage, &chunk), &mut streams, |streams| {
+                        run(chunk, streams)
+                    })
+                }
+            });
+        } else {
+            run(common, batch.homes(step));
         }
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.spread(index, step, &common);
+            if common != *counts {
+                counts.for_each_outside(&common, |rim| {
+                    Worker::new(self, plan, step, tally).run(&rim)
+                });
+            }
+        }
+    }
+
+    /// # Safety
+    /// Invariant 7 for that box.
+    unsafe fn carry(&self, index: usize, step: usize, bounds: &Bounds) {
+        let launch = self.launch;
+        let [newest, next] = [0, 1].map(|level| launch.level(index, level, step));
+        bounds.without(launch.schedule.fields[index].lacks).for_each_outside(
+            &launch.written(index),
+            |part| {
+                // SAFETY: invariants 1 and 4 for two levels of one grid, and the caller's promise.
+                unsafe {
+                    next.view.copy_from(newest.view, &part);
+                    next.field.iter().for_each(|field| field.images.spread(next.view, &part));
+                }
+            },
+        );
     }
 
     /// Whether a stage writes fields, and only ones whose memory the kernel does not read.
@@ -253,8 +305,9 @@ impl<'a> Executor<'a> {
             let buffer = &self.launch.schedule.buffers[buffer];
             if let Home::Field { field, component } = buffer.home
                 && let Some(field) = self.launch.field(field, step).field
+                && let written = bounds.without(buffer.lacks).intersection(&field.interior())
+                && !written.is_empty()
             {
-                let written = bounds.without(buffer.lacks);
                 // SAFETY: invariant 4 and the caller's promise.
                 unsafe { field.images.spread(&field.view.component(component), &written) }
             }

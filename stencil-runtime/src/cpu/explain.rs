@@ -1,63 +1,118 @@
-//! What the executor would do with a launch, in words.
+//! What the executor would do with some calls, in words.
 
 use std::collections::BTreeSet;
 use std::iter;
+use std::sync::atomic::AtomicUsize;
 
-use super::batch::{Batch, Uniforms};
-use super::executor::{Executor, Plan};
-use super::machine::Machine;
-use super::steps::{BATCH, place_edges};
-use super::walk;
+use smallvec::SmallVec;
+
+use super::bands::{self, Group};
+use super::batch::Batch;
+use super::executor::{Executor, Plan, Task};
+use super::steps::{BATCH, Loop, alike_steps};
 use crate::bounds::{LAST, RANK};
 use crate::error::Error;
+use crate::kernel::Source;
 use crate::kernel::schedule::Home;
-use crate::kernel::{UniformCode, Walk};
-use crate::program::{Launch, Supply, UNCUT};
+use crate::plan::{Arguments, Job, Launch, Supply, UNCUT};
 
-pub(crate) fn explain(
-    launch: &mut Launch<'_>,
-    uniform_code: &UniformCode<'_>,
-    steps: usize,
-    machine: &Machine,
-) -> Result<String, Error> {
-    let (info, schedule) = (launch.info, launch.schedule);
-    let points = product(&launch.coverage.counts[RANK - info.rank..]);
-    let mut lines = vec![format!("{}: {points} points, {steps} step(s)", info.name)];
-    if steps == 0 || launch.coverage.is_empty() {
-        return Ok(lines.concat());
+impl Loop<'_> {
+    pub fn explain(&self, sources: &mut [Source<'_>]) -> Result<String, Error> {
+        let steps = self.steps.min(BATCH);
+        let mut sources = Arguments::new(sources, self.calls, steps > 0)?;
+        sources.reserve(0)?;
+        // Of a long run, the first few steps are not typical.
+        sources.pretend(steps.saturating_sub(1));
+        let mut launches = SmallVec::new();
+        sources.launch(&mut launches)?;
+        let uniforms: Vec<_> =
+            launches.iter().map(|launch| self.uniforms(launch, steps.min(1))).collect();
+        for (launch, uniforms) in launches.iter_mut().zip(&uniforms) {
+            alike_steps(launch, uniforms, 0..1)?;
+        }
+        let alarm = (&AtomicUsize::new(usize::MAX), launches.len());
+        let executor = |(launch, uniforms)| {
+            let batch = Batch::new(launch, uniforms, 0..1, iter::empty(), alarm);
+            Executor::new(batch, self.machine, self.codes[launch.number].1.clone())
+        };
+        let executors: Vec<_> = launches.iter().zip(&uniforms).map(executor).collect();
+        let mut tasks = SmallVec::new();
+        if steps > 0 {
+            bands::tasks(&executors, &mut tasks);
+        }
+        let groups = bands::plan(&mut tasks, steps);
+
+        let mut lines = Vec::new();
+        for executor in &executors {
+            let own = tasks.iter().filter(|task| task.act.launch.number == executor.launch.number);
+            lines.push(call(executor, &own.collect::<Vec<_>>(), self.steps));
+        }
+        for (number, group) in groups.iter().enumerate() {
+            let tasks = &tasks[group.tasks.clone()];
+            lines.push(tiles(group, tasks));
+            if number + 1 < groups.len()
+                || (group.tiling.depth == 1 && steps > 1 && !group.tiling.is_whole())
+                || group.barrier.is_some() && steps > 1
+            {
+                lines.push(group.barrier.map_or(
+                    "barrier, because going on in the same tiles would be no faster".into(),
+                    |cause| format!("barrier, because {cause}"),
+                ));
+            }
+        }
+        Ok(lines.join("\n"))
     }
-    let uniforms = Uniforms::new(launch, uniform_code, 1);
-    place_edges(launch, &uniforms, 0, 1)?;
-    let (walk, bounds) = walk::of_launch(launch);
-    let batch = Batch::new(launch, &uniforms, 0..1, iter::empty());
-    let executor = Executor::new(&batch, &walk, machine);
+}
 
+fn call(executor: &Executor<'_>, tasks: &[&Task<'_>], steps: usize) -> String {
+    let (launch, info, schedule) =
+        (executor.launch, executor.launch.info, executor.launch.schedule);
+    let points = match launch.list {
+        Some(list) => format!("{} entries", list.cells.len()),
+        None => format!("{} points", product(&launch.coverage.counts[RANK - info.rank..])),
+    };
+    let mut lines = vec![format!("{}: {points}, {steps} step(s)", info.name)];
+    if tasks.is_empty() || launch.coverage.is_empty() {
+        return lines.concat();
+    }
     let reads = schedule.stages.iter().flat_map(|stage| stage.reads);
     lines.push(format!(
         "each point: {} operations, {} loads, {} bytes in all fields",
         info.operations,
         reads.map(|read| read.points.len()).sum::<usize>(),
-        launch.bytes_per_point()
+        Launch::bytes_per_point(&[launch])
     ));
+    if launch.list.is_some() {
+        lines.push(format!(
+            "each entry computes on its own, and has {} write(s) to fields",
+            schedule.writes.len()
+        ));
+        return lines.join("\n  ");
+    }
     if !schedule.recomputed.is_empty() {
         let names = schedule.recomputed.join("`, `");
         lines.push(format!("fused, and computed again where read at an offset: `{names}`"));
     }
     lines.push(format!("passes: {}", schedule.passes.len()));
-    for (number, pass) in schedule.passes.iter().enumerate() {
-        let plan = executor.plan(pass, bounds, steps.min(BATCH));
+    let passes = tasks.iter().filter(|task| matches!(task.act.job, Job::Pass(_)));
+    for (number, Task { plan, .. }) in passes.enumerate() {
         lines.push(format!(
             "pass {}{}:",
             number + 1,
-            if pass.in_place { ", in place" } else { "" }
+            if plan.pass.in_place { ", in place" } else { "" }
         ));
-        let stages = pass.stages.clone().map(|index| stage(&executor, &plan, index));
-        lines.extend(stages.chain(tiles(&plan, &walk, info.rank)).map(|line| format!("  {line}")));
+        lines.extend(
+            plan.pass.stages.clone().map(|index| format!("  {}", stage(executor, plan, index))),
+        );
+        if plan.chunk != [UNCUT; RANK] {
+            lines.push(format!(
+                "  the stages take turns on boxes of up to {}",
+                by_axis(executor, plan.chunk)
+            ));
+        }
     }
-    lines.extend(
-        obstacles(&executor, steps).iter().map(|reason| format!("slower, because {reason}")),
-    );
-    Ok(lines.join("\n  "))
+    lines.extend(obstacles(executor).iter().map(|reason| format!("slower, because {reason}")));
+    lines.join("\n  ")
 }
 
 fn stage(executor: &Executor<'_>, plan: &Plan, index: usize) -> String {
@@ -94,16 +149,14 @@ fn buffer(launch: &Launch<'_>, buffer: usize) -> String {
             )
         }
         Home::Reduced(_, reducer) => format!("into `{reducer:?}`").to_lowercase(),
+        Home::Data(_) | Home::Held => "the list".into(),
     }
 }
 
 /// Why the call misses a faster path.
-fn obstacles(executor: &Executor<'_>, steps: usize) -> BTreeSet<String> {
+fn obstacles(executor: &Executor<'_>) -> BTreeSet<String> {
     let Executor { launch, walk, batch, .. } = executor;
     let (mut reasons, across) = (BTreeSet::new(), walk.axes[LAST]);
-    if let Some(obstacle) = launch.obstacle_to_tiling().filter(|_| steps > 1) {
-        reasons.insert(format!("{obstacle}: tiles take one step at a time"));
-    }
     if !walk.dense {
         let reason = "points are skipped, or the output is not in row-major order";
         reasons.insert(format!("{reason}: rows share no loads"));
@@ -128,25 +181,50 @@ fn obstacles(executor: &Executor<'_>, steps: usize) -> BTreeSet<String> {
     reasons
 }
 
-fn tiles(Plan { tiling, chunk, .. }: &Plan, walk: &Walk, rank: usize) -> Vec<String> {
-    let by_axis =
-        |sizes: [usize; RANK]| product(&walk.loops.map(|level| sizes[level])[RANK - rank..]);
-    let mut lines = vec![format!(
-        "threads: {}; tiles: {} step(s) deep, in {} piece(s)",
-        tiling.threads,
-        tiling.depth,
-        by_axis(tiling.pieces)
-    )];
+fn tiles(Group { tiling, .. }: &Group, tasks: &[Task<'_>]) -> String {
+    let mut names: Vec<String> = tasks.iter().map(name).collect();
+    names.dedup();
+    let executor = tasks[0].executor;
+    let mut lines = vec![
+        format!("in the same tiles: {}", names.join(", ")),
+        format!(
+            "threads: {}; tiles: {} step(s) deep, in {} piece(s)",
+            tiling.threads,
+            tiling.depth,
+            by_axis(executor, tiling.pieces)
+        ),
+    ];
     for (block, cache) in
         tiling.blocks.iter().zip(["second", "first"]).filter(|(block, _)| **block != [UNCUT; RANK])
     {
-        let size = by_axis(std::array::from_fn(|level| block[level].min(tiling.bounds.len(level))));
+        let size = by_axis(
+            executor,
+            std::array::from_fn(|level| block[level].min(tiling.bounds.len(level))),
+        );
         lines.push(format!("blocks for the {cache}-level cache: {size}"));
     }
-    if *chunk != [UNCUT; RANK] {
-        lines.push(format!("the stages take turns on boxes of up to {}", by_axis(*chunk)));
+    lines.join("\n  ")
+}
+
+fn name(Task { act, .. }: &Task<'_>) -> String {
+    let (kernel, passes) = (act.launch.info.name, act.launch.schedule.passes);
+    match act.job {
+        Job::Pass(own) if passes.len() > 1 => format!(
+            "pass {} of `{kernel}`",
+            passes.iter().take_while(|pass| pass.stages != own.stages).count() + 1
+        ),
+        Job::Pass(_) | Job::Gather => format!("`{kernel}`"),
+        Job::Carry(field) => format!(
+            "a copy of `{}` where `{kernel}` does not write it",
+            act.launch.info.fields[field].name
+        ),
+        Job::Spread(_) => format!("the halos of `{kernel}`"),
+        Job::Scatter => format!("the writes of `{kernel}`"),
     }
-    lines
+}
+
+fn by_axis(executor: &Executor<'_>, sizes: [usize; RANK]) -> String {
+    product(&executor.walk.loops.map(|level| sizes[level])[RANK - executor.launch.info.rank..])
 }
 
 fn product(factors: &[usize]) -> String {

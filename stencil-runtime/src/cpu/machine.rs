@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::program::Costs;
+use crate::plan::Costs;
 use crate::simd::InstructionSet;
 
 /// What tiles are planned for. Tests pass made-up ones, so that small grids cross every seam.

@@ -1,19 +1,21 @@
-//! Runs a launch on this machine's cores.
+//! Runs calls on this machine's cores.
 
+mod bands;
 mod batch;
 mod chunk;
 mod executor;
 mod explain;
+mod lists;
 mod machine;
 mod part;
 mod scratch;
 mod staging;
 mod steps;
+mod tally;
 mod team;
 mod walk;
 mod worker;
 
 pub use machine::Machine;
 
-pub(crate) use explain::explain;
-pub(crate) use steps::{Totals, run};
+pub(crate) use steps::{Ending, Loop, Meter, Watch};

@@ -1,20 +1,17 @@
 //! One run of a stage's loops, on a box in which each of its tests has one outcome.
 
-use std::sync::PoisonError;
-use std::{array, slice};
+use std::array;
 
 use smallvec::SmallVec;
 
 use super::batch::StageOf;
 use super::executor::{Executor, Plan};
-use super::scratch::Scratch;
 use super::staging::Staging;
+use super::tally::Tally;
 use super::walk;
 use crate::bounds::{Bounds, RANK};
-use crate::field::LINE;
-use crate::kernel::schedule::{Home, Stage};
+use crate::kernel::schedule::{CELLS, Stage, Targets};
 use crate::kernel::{Stream, Tile, Walk};
-use crate::reduce::Total;
 
 pub(super) struct Part {
     index: usize,
@@ -22,6 +19,7 @@ pub(super) struct Part {
     walk: Walk,
     counts: Bounds,
     outcomes: u64,
+    live: Targets,
     /// Each buffer that the stage uses, as the walk sees it.
     streams: SmallVec<[Stream; 8]>,
     is_lone: bool,
@@ -37,12 +35,12 @@ impl Part {
         plan: &Plan,
         index: usize,
         bounds: &Bounds,
-        outcomes: u64,
+        (outcomes, live): (u64, Targets),
         homes: &[Stream],
     ) -> Self {
         let (launch, schedule) = (executor.launch, executor.launch.schedule);
         let (stage, sweeps) = (&schedule.stages[index], executor.batch.code().nests[index].sweeps);
-        let (walk, counts) = walk::of_stage(launch, executor.walk, stage, sweeps, bounds);
+        let (walk, counts) = walk::of_stage(launch, &executor.walk, stage, sweeps, bounds);
         let is_swept =
             |axis: usize| stage.sweeps.iter().any(|&own| schedule.sweeps[own].axis == axis);
         let is_first_user = |buffer: usize| {
@@ -57,6 +55,7 @@ impl Part {
             walk,
             counts,
             outcomes,
+            live,
             streams: homes
                 .iter()
                 .map(|home| if walk.dense { *home } else { home.along(&walk) })
@@ -69,10 +68,7 @@ impl Part {
                 0
             },
             streaming: plan.streaming && executor.only_overwrites(index),
-            reduces: stage
-                .writes
-                .iter()
-                .any(|&own| matches!(schedule.buffers[own].home, Home::Reduced(..))),
+            reduces: live & CELLS != 0 && schedule.reduces(stage),
         }
     }
 
@@ -98,87 +94,43 @@ impl Part {
         executor: &Executor<'_>,
         step: usize,
         homes: &[Stream],
-        sums: &mut Sums,
+        tally: &mut Tally,
     ) {
-        let (batch, nest) = (executor.batch, &executor.batch.code().nests[self.index]);
-        let operands =
-            if self.reduces { self.place_operands(executor, sums) } else { SmallVec::new() };
-        let tile = Tile {
-            bounds: self.counts,
-            walk: &self.walk,
-            streams: &self.streams,
-            homes,
-            cells: &batch.cells,
-            outcomes: self.outcomes,
-            is_lone: self.is_lone,
-            uniforms: batch.uniforms(step),
-            step: &StageOf { batch, step, stage: self.index },
-            isa: executor.isa,
-            ahead: self.ahead,
-            streaming: self.streaming,
+        let Self {
+            index, stage, ref walk, counts, outcomes, live, is_lone, ahead, streaming, ..
+        } = *self;
+        let (nest, own) = (
+            &executor.batch.code().nests[index],
+            &StageOf { batch: &executor.batch, step, stage: index },
+        );
+        let run = |streams: &[Stream]| {
+            let tile = Tile {
+                walk,
+                homes,
+                outcomes,
+                live,
+                is_lone,
+                ahead,
+                streaming,
+                ..executor.tile(own, counts, streams)
+            };
+            // SAFETY: the caller's promise. What the loops cannot use in place is staged; the loops
+            // of a sweep can use anything that is in memory.
+            unsafe {
+                if !(nest.sweeps || (executor.in_place && walk.dense))
+                    && let Some(staging) = Staging::needed(executor, stage, &tile)
+                {
+                    staging.run(nest, tile);
+                } else {
+                    (nest.run)(&tile);
+                }
+            }
         };
-        // SAFETY: the caller's promise. What the loops cannot use in place is staged; the loops of
-        // a sweep can use anything that is in memory.
-        unsafe {
-            if !(nest.sweeps || (executor.in_place && self.walk.dense))
-                && let Some(staging) = Staging::needed(executor, self.stage, &tile)
-            {
-                staging.run(nest, tile);
-            } else {
-                (nest.run)(&tile);
-            }
-        }
-        for &(reduction, start, bytes) in &operands {
-            if let Some(total) = sums.totals.get_mut(reduction) {
-                // SAFETY: the stage has just stored all of these.
-                total.add(unsafe { slice::from_raw_parts(start, bytes) }, executor.isa);
-            }
-        }
-    }
-
-    /// Gives each reduction's operand memory with no gaps, and returns its number, start and size.
-    fn place_operands(
-        &mut self,
-        executor: &Executor<'_>,
-        sums: &mut Sums,
-    ) -> SmallVec<[(usize, *mut u8, usize); 2]> {
-        let (counts, buffers) = (self.counts, executor.launch.schedule.buffers);
-        let room = (counts.volume() * size_of::<u64>()).next_multiple_of(LINE);
-        let mut operands = SmallVec::new();
-        for &buffer in self.stage.writes {
-            let Home::Reduced(reduction, _) = buffers[buffer].home else { continue };
-            let size = executor.batch.code().kinds[buffer].size();
-            let start = sums.operands.reserve(self.stage.writes.len() * room);
-            let start = start.wrapping_add(operands.len() * room);
-            let points =
-                |level: usize| (level + 1..RANK).map(|inner| counts.len(inner)).product::<usize>();
-            let strides = array::from_fn(|level| (points(level) * size) as isize);
-            let origin = Stream::dense(start, strides).address(counts.start.map(|count| -count));
-            self.streams[buffer] = Stream::dense(origin, strides).limited_to(|| counts);
-            operands.push((reduction, start, counts.volume() * size));
-        }
-        operands
-    }
-}
-
-/// One tile's share of the reductions.
-pub(super) struct Sums {
-    operands: Scratch,
-    /// Empty unless this step's reductions are wanted.
-    totals: Vec<Total>,
-}
-
-impl Sums {
-    pub fn new(executor: &Executor<'_>, step: usize) -> Self {
-        let totals =
-            if executor.reduced_step == Some(step) { executor.blank_totals() } else { Vec::new() };
-        Self { operands: Scratch::NONE, totals }
-    }
-
-    pub fn hand_in(&self, executor: &Executor<'_>) {
-        if !self.totals.is_empty() {
-            let mut all = executor.totals.lock().unwrap_or_else(PoisonError::into_inner);
-            all.iter_mut().zip(&self.totals).for_each(|(all, own)| all.merge(own));
+        if self.reduces {
+            // SAFETY: the loops store at each point of their box that is a cell.
+            unsafe { tally.reduce((executor, step), (stage, &counts), &mut self.streams, run) }
+        } else {
+            run(&self.streams);
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::bounds::{Bounds, LAST, RANK};
 use crate::field::{Image, Images, LINE, Map, View};
 use crate::kernel::schedule::{self, Home};
 use crate::kernel::{Nest, Stream, Tile, Walk};
-use crate::program::{Supply, for_each_index};
+use crate::plan::{Launch, Supply, for_each_index};
 
 /// A staged box takes at most this fraction of the cache, so that its copies fit there too.
 const STAGED_SHARE: usize = 4;
@@ -40,7 +40,7 @@ struct Port<'a> {
 
 impl<'a> Staging<'a> {
     pub fn needed(
-        executor: &Executor<'a>,
+        executor: &'a Executor<'a>,
         stage: &schedule::Stage,
         tile: &Tile<'_>,
     ) -> Option<Self> {
@@ -65,9 +65,14 @@ impl<'a> Staging<'a> {
             // Lookups go to the buffer itself.
             let reads = stage.reads.iter().filter(|read| {
                 (read.buffer, read.anywhere) == (buffer, [false; RANK])
+                    && read.targets & tile.live != 0
                     && launch.edges.is_in(read.region, tile.outcomes)
             });
-            let writes = stage.writes.contains(&buffer);
+            let is_live = match own.home {
+                Home::Field { field, .. } => launch.target_of(field) & tile.live != 0,
+                _ => true,
+            };
+            let writes = is_live && stage.writes.contains(&buffer);
             let extents =
                 reads.clone().map(|read| read.extent).chain(writes.then_some([[0; 2]; RANK]));
             let Some(extent) = extents.reduce(|a, b| {
@@ -91,7 +96,8 @@ impl<'a> Staging<'a> {
             let reads = reads.count() > 0;
             ports.push(Port { buffer, view, extent, reads, writes, is_strided, beyond });
         }
-        let capacity = (executor.machine.costs.l2 / launch.bytes_per_point()).max(STAGED_SHARE);
+        let capacity =
+            (executor.machine.costs.l2 / Launch::bytes_per_point(&[launch])).max(STAGED_SHARE);
         (!ports.is_empty()).then_some(Self { ports, inland, capacity })
     }
 

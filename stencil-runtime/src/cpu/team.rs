@@ -13,14 +13,19 @@ use std::{hint, thread};
 const PATIENCE: usize = 200;
 
 /// Runs `task(round, index)` for each index below `size(round)`, one round after the other.
+/// Between its tasks, the calling thread tells `progress` how many rounds are done.
 pub(super) fn run(
     threads: usize,
     rounds: usize,
     size: &(dyn Fn(usize) -> usize + Sync),
     task: &(dyn Fn(usize, usize) + Sync),
+    progress: &mut dyn FnMut(usize),
 ) {
     if threads == 1 {
-        return (0..rounds).for_each(|round| (0..size(round)).for_each(|index| task(round, index)));
+        return (0..rounds).for_each(|round| {
+            (0..size(round)).for_each(|index| task(round, index));
+            progress(round + 1);
+        });
     }
     let claimed = (0..threads).map(|_| Counter::default()).collect();
     let team = &Team {
@@ -36,11 +41,11 @@ pub(super) fn run(
             // A task whose uniform code uses rayon may be handed this, and must not wait for itself.
             scope.spawn(move |_| {
                 if !WORKING.get() {
-                    team.work(member);
+                    team.work(member, &mut |_| ());
                 }
             });
         }
-        team.work(0);
+        team.work(0, progress);
     });
 }
 
@@ -64,7 +69,7 @@ struct Team<'a> {
 }
 
 impl Team<'_> {
-    fn work(&self, member: usize) {
+    fn work(&self, member: usize, progress: &mut dyn FnMut(usize)) {
         let _shift = Shift {
             was_working: WORKING.replace(true),
             was_unwinding: thread::panicking(),
@@ -91,6 +96,7 @@ impl Team<'_> {
             if !self.wait_for(due) {
                 return;
             }
+            progress(round + 1);
         }
     }
 

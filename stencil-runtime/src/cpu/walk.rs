@@ -6,16 +6,18 @@ use std::cmp::Reverse;
 use crate::bounds::{Bounds, LAST, RANK};
 use crate::kernel::Walk;
 use crate::kernel::schedule::Stage;
-use crate::program::Launch;
+use crate::plan::Launch;
 
-/// The walk that tiles are planned for, and the counts that it runs through.
-pub(super) fn of_launch(launch: &Launch<'_>) -> (Walk, Bounds) {
-    let (coverage, axes, periods) = (&launch.coverage, memory_order(launch), launch.edges.periods);
-    if axes == Walk::IN_ORDER && coverage.is_dense() {
-        return (Walk::dense(periods), coverage.hull());
+/// The walk that tiles are planned for. Unless it skips points, its counts are indices.
+#[inline]
+pub(super) fn of_launch(launch: &Launch<'_>) -> Walk {
+    let (coverage, periods) = (&launch.coverage, launch.edges.periods);
+    let axes = if launch.list.is_some() { Walk::IN_ORDER } else { memory_order(launch) };
+    match (axes == Walk::IN_ORDER, coverage.is_dense()) {
+        (true, true) => Walk::dense(periods),
+        (_, true) => Walk::new(axes, [0; RANK], coverage.steps, periods),
+        _ => Walk::new(axes, coverage.first, coverage.steps, periods),
     }
-    let counts = Bounds::of_shape(axes.map(|axis| coverage.counts[axis]));
-    (Walk::new(axes, coverage.first, coverage.steps, periods), counts)
 }
 
 /// The axes as the output has them in memory, such as backwards for a Fortran-order array.

@@ -6,12 +6,13 @@ use std::{array, mem};
 use smallvec::SmallVec;
 
 use super::executor::{Executor, Plan};
-use super::part::{Part, Sums};
+use super::part::Part;
 use super::scratch::{Layout, Scratch};
+use super::tally::Tally;
 use crate::bounds::{Bounds, RANK};
-use crate::kernel::schedule::{Home, Schedule, Stage};
+use crate::kernel::schedule::{Home, Schedule, Stage, Targets};
 use crate::kernel::{Stream, Walk};
-use crate::program::{Demand, for_each_block};
+use crate::plan::{Demand, for_each_block};
 
 /// Longer lists of actions are worked out again for each box.
 const MOST_KEPT: usize = 64;
@@ -27,7 +28,7 @@ pub(super) struct Worker<'a> {
     /// Each buffer as the dense walk sees it.
     homes: SmallVec<[Stream; 8]>,
     temporaries: Scratch,
-    sums: Sums,
+    tally: &'a mut Tally,
     /// What was done for the current box. Most boxes need the same, a little further on.
     actions: Option<Vec<Action>>,
 }
@@ -40,7 +41,12 @@ enum Action {
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(executor: &'a Executor<'a>, plan: &'a Plan, step: usize) -> Self {
+    pub fn new(
+        executor: &'a Executor<'a>,
+        plan: &'a Plan,
+        step: usize,
+        tally: &'a mut Tally,
+    ) -> Self {
         Self {
             executor,
             schedule: executor.launch.schedule,
@@ -50,7 +56,7 @@ impl<'a> Worker<'a> {
             demand: Demand::default(),
             homes: executor.batch.homes(step).into(),
             temporaries: Scratch::NONE,
-            sums: Sums::new(executor, step),
+            tally,
             actions: None,
         }
     }
@@ -80,7 +86,6 @@ impl<'a> Worker<'a> {
                 }
             }
         });
-        self.sums.hand_in(executor);
     }
 
     /// The temporaries move along, so that they keep their memory.
@@ -115,9 +120,7 @@ impl<'a> Worker<'a> {
         // SAFETY: the caller's promise.
         unsafe {
             match action {
-                Action::Run(part) => {
-                    part.run(self.executor, self.step, &self.homes, &mut self.sums)
-                }
+                Action::Run(part) => part.run(self.executor, self.step, &self.homes, self.tally),
                 Action::Spread(stage) => {
                     self.executor.spread(*stage, self.step, &self.demand.stages[*stage])
                 }
@@ -194,16 +197,27 @@ impl<'a> Worker<'a> {
         let innermost = stage.sweeps.last().map(|&sweep| &schedule.sweeps[sweep]);
         let backward = innermost.filter(|sweep| sweep.backward).map(|sweep| sweep.axis);
         let overwritten = self.overwritten(stage, &bounds);
-        bounds.flattened(lacks).for_each_outside(&overwritten, |part| {
+        let mut run = |part: Bounds, live: Targets| {
             launch.edges.split(stage.tests, part, backward, &mut |part, outcomes| {
                 let part = launch.coverage.trim(part, stage.strided);
                 if !part.is_empty() && launch.edges.is_in(stage.region, outcomes) {
-                    let part =
-                        Part::new(self.executor, self.plan, index, &part, outcomes, &self.homes);
+                    let part = Part::new(
+                        self.executor,
+                        self.plan,
+                        index,
+                        &part,
+                        (outcomes, live),
+                        &self.homes,
+                    );
                     // SAFETY: the caller's promise.
                     unsafe { self.act(Action::Run(part)) }
                 }
             });
+        };
+        // A temporary is needed wherever its box lies.
+        let targets = if stage.anchored { stage.targets } else { 0 };
+        bounds.flattened(lacks).for_each_outside(&overwritten, |part| {
+            launch.targets.split(targets, part, backward, &mut run)
         });
     }
 
@@ -217,7 +231,11 @@ impl<'a> Worker<'a> {
                 && !launch.coverage.hull().contains(&launch.demand.reads[buffer])
         };
         match stage.overwritten_by.map(|sweep| &self.schedule.sweeps[sweep]) {
-            Some(sweep) if launch.coverage.is_dense() && !stage.writes.iter().any(is_seen) => {
+            Some(sweep)
+                if launch.coverage.is_dense()
+                    && launch.targets.are_even()
+                    && !stage.writes.iter().any(is_seen) =>
+            {
                 bounds.with(sweep.axis, launch.demand.stages[sweep.stages.start].range(sweep.axis))
             }
             _ => Bounds::EMPTY,

@@ -1,5 +1,7 @@
 //! The shape, halo and periodicity that fields share.
 
+use std::array;
+
 use crate::bounds::{RANK, padded, unpadded};
 
 /// The points of a simulation: a shape, the halo around it, and which axes wrap around.
@@ -16,12 +18,7 @@ impl<const N: usize> Grid<N> {
     /// A grid with no halo and no periodic axis. The last axis is the contiguous one.
     pub fn new(shape: [usize; N]) -> Self {
         const { assert!(1 <= N && N <= RANK, "a grid has 1 to 4 axes") };
-        Self(RawGrid {
-            rank: N,
-            shape: padded(&shape, 1),
-            halo: [[0; 2]; RANK],
-            periodic: [false; RANK],
-        })
+        Self(RawGrid::new(N, padded(&shape, 1)))
     }
 
     /// Widens the halo to at least `widths`: one number, one for each axis, or `[low, high]` for
@@ -38,7 +35,40 @@ impl<const N: usize> Grid<N> {
     /// Says which axes wrap around.
     #[must_use]
     pub fn periodic(mut self, axes: [bool; N]) -> Self {
+        let cells = self.0.cells();
         self.0.periodic = padded(&axes, false);
+        self.with_cells(cells)
+    }
+
+    /// The grid of this one's faces along `axis`. Face `i` lies below cell `i`, so there is one
+    /// face more than there are cells, unless the axis is periodic.
+    ///
+    /// ```
+    /// # use stencil_runtime::prelude::*;
+    /// let cells = Grid::new([4, 6]).periodic([true, false]);
+    /// assert_eq!(cells.staggered(1).shape(), [4, 7]);
+    /// assert_eq!(cells.staggered(0).shape(), [4, 6]);
+    /// ```
+    ///
+    /// # Panics
+    /// If `axis` is not below `N`.
+    #[must_use]
+    pub fn staggered(mut self, axis: usize) -> Self {
+        assert!(axis < N, "a grid of {N} axes has no axis {axis}");
+        let cells = self.0.cells();
+        self.0.staggered[RANK - N + axis] = true;
+        self.with_cells(cells)
+    }
+
+    /// The grid with half as many cells along each axis, rounded down, and all else the same. An
+    /// axis of one cell keeps it.
+    #[must_use]
+    pub fn coarsened(self) -> Self {
+        self.with_cells(self.0.cells().map(|len| (len / 2).max(len.min(1))))
+    }
+
+    fn with_cells(mut self, cells: [usize; RANK]) -> Self {
+        self.0.shape = array::from_fn(|axis| cells[axis].saturating_add(self.0.extra(axis)));
         self
     }
 
@@ -89,4 +119,25 @@ pub(crate) struct RawGrid {
     pub shape: [usize; RANK],
     pub halo: [[usize; 2]; RANK],
     pub periodic: [bool; RANK],
+    pub staggered: [bool; RANK],
+    /// The cells of the grid that this was made from, before any coarsening.
+    pub finest: [usize; RANK],
+}
+
+impl RawGrid {
+    pub fn new(rank: usize, shape: [usize; RANK]) -> Self {
+        let (halo, periodic, staggered) = ([[0; 2]; RANK], [false; RANK], [false; RANK]);
+        Self { rank, shape, halo, periodic, staggered, finest: shape }
+    }
+
+    /// The face beyond the last cell, if there is one.
+    #[inline]
+    fn extra(&self, axis: usize) -> usize {
+        usize::from(self.staggered[axis] && !self.periodic[axis])
+    }
+
+    #[inline]
+    pub fn cells(&self) -> [usize; RANK] {
+        array::from_fn(|axis| self.shape[axis] - self.extra(axis))
+    }
 }

@@ -4,7 +4,9 @@ mod boundary;
 mod grid;
 mod halo;
 mod layout;
+mod points;
 mod raw;
+mod series;
 mod storage;
 mod time;
 mod typed;
@@ -12,6 +14,8 @@ mod view;
 
 pub use boundary::Boundary;
 pub use grid::{Grid, HaloWidths};
+pub use points::{EntryData, Points};
+pub use series::Series;
 pub use time::TimeField;
 pub use typed::Field;
 
@@ -19,7 +23,9 @@ pub(crate) use boundary::{Rules, unsuitable};
 pub(crate) use grid::RawGrid;
 pub(crate) use halo::{Image, Images};
 pub(crate) use layout::LINE;
+pub(crate) use points::RawPoints;
 pub(crate) use raw::RawField;
+pub(crate) use series::{Rows, resized};
 pub(crate) use storage::Storage;
 pub(crate) use time::RawTimeField;
 pub(crate) use view::{Map, View};

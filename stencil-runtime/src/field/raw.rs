@@ -25,8 +25,6 @@ pub(crate) struct RawField {
     _storage: Storage,
 }
 
-// SAFETY: invariant 1: the field owns its storage.
-unsafe impl Send for RawField {}
 // SAFETY: invariant 3.
 unsafe impl Sync for RawField {}
 
@@ -74,7 +72,7 @@ impl RawField {
     }
 
     /// Copies from `source` all cells, of the interior and the halo, that are not in `kept`.
-    pub fn assign_outside(&mut self, kept: &Bounds, source: &Self) {
+    fn assign_outside(&mut self, kept: &Bounds, source: &Self) {
         assert!(self.grid == source.grid && self.view.kind == source.view.kind);
         assert_eq!(self.view.components, source.view.components);
         source.refresh();
@@ -92,6 +90,11 @@ impl RawField {
         self.with_halo_where(|_| true)
     }
 
+    /// The cells that are no images of others.
+    pub fn with_fixed_halo(&self) -> Bounds {
+        self.with_halo_where(|rule| rule == Boundary::Fixed)
+    }
+
     fn with_halo_where(&self, chosen: impl Fn(Boundary<Number>) -> bool) -> Bounds {
         let width = |axis: usize, side: usize| {
             if chosen(self.rules[axis][side]) { self.grid.halo[axis][side] as isize } else { 0 }
@@ -104,7 +107,7 @@ impl RawField {
 
     /// Sets the boundary of one side, or of every side of the axes that are not periodic.
     pub fn set_boundary(&mut self, place: Option<(usize, Side)>, rule: Boundary<Number>) {
-        let RawGrid { rank, shape, halo, periodic } = self.grid;
+        let RawGrid { rank, shape, halo, periodic, .. } = self.grid;
         match place {
             Some((axis, side)) => {
                 assert!(axis < rank, "a field of {rank} axes has no axis {axis}");
@@ -144,9 +147,8 @@ impl RawField {
     /// Brings the halo up to date.
     pub fn refresh(&self) {
         self.fresh.call_once(|| {
-            let sources = self.with_halo_where(|rule| rule == Boundary::Fixed);
             // SAFETY: invariants 1 and 3.
-            unsafe { self.images.spread(&self.view, &sources) }
+            unsafe { self.images.spread(&self.view, &self.with_fixed_halo()) }
         });
     }
 }

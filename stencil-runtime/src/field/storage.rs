@@ -18,6 +18,9 @@ pub(crate) struct Storage {
     owner: Owner,
 }
 
+// SAFETY: invariant 1: it owns its bytes.
+unsafe impl Send for Storage {}
+
 enum Owner {
     Heap(NonNull<u8>, Layout),
     Mapping(#[expect(dead_code, reason = "unmapped when dropped")] MmapRaw),

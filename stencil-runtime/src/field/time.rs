@@ -231,7 +231,7 @@ impl RawTimeField {
     }
 
     /// As [`Self::buffers`], for a caller that leaves their `Fixed` halos alike.
-    pub fn buffers_mut(&mut self) -> &mut [RawField] {
+    fn buffers_mut(&mut self) -> &mut [RawField] {
         self.buffers();
         self.lent = None;
         &mut self.buffers

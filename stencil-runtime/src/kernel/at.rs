@@ -7,6 +7,7 @@ use bytemuck::Zeroable;
 use super::cursor::Cursor;
 use super::frame::Frame;
 use super::hoist::recorded;
+use super::schedule::{Scale, Targets};
 use super::tile::Stream;
 use crate::bounds::{LAST, RANK};
 use crate::element::{Element, Primitive};
@@ -218,6 +219,23 @@ impl<L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool, con
             })
         }
 
+        unsafe fn load_scaled<T: Element>(self, buffer: usize, offset: [isize; RANK], scales: [Scale; RANK]) -> L::Reg {
+            let home = self.frame.tile.homes[buffer];
+            let cell = |lane: usize, axis: usize| {
+                let (first, step) = self.position(axis);
+                scales[axis].of(first + step * lane.min(self.active - 1) as isize + offset[axis])
+            };
+            self.lanes.unpack::<T>(self.lanes.each(
+                #[inline(always)]
+                |lane| {
+                    let from = home.address([cell(lane, 0), cell(lane, 1), cell(lane, 2), cell(lane, LAST)]);
+                    debug_assert!((home.limits[0]..=home.limits[1]).contains(&from.addr()), "an access outside buffer {buffer}");
+                    // SAFETY: invariants 5 to 7; the other lanes repeat the last active one.
+                    unsafe { from.cast::<T::Plain>().read() }
+                },
+            ))
+        }
+
         unsafe fn entry<T: Element>(
             self,
             inside: L::Reg,
@@ -247,6 +265,10 @@ impl<L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool, con
                 Some(outcome) if DENSE => outcome,
                 _ => self.frame.outcomes >> test & 1 == 1,
             }
+        }
+
+        fn is_live(self, targets: Targets) -> bool {
+            DENSE || self.frame.live & targets != 0
         }
 
         fn goes_on(self, running: L::Reg, rounds: &mut u8) -> bool {

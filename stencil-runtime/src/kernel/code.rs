@@ -3,7 +3,7 @@
 use super::cursor::Cursor;
 use super::schedule::Axes;
 use super::tile::Tile;
-use super::{columns, rows};
+use super::{columns, entries, rows};
 use crate::bounds::RANK;
 use crate::element::{Element, Kind};
 
@@ -31,7 +31,7 @@ pub unsafe trait Body<
     const BUFFERS: [usize; PORTS];
     /// Bytes in an element of each port.
     const SIZES: [usize; PORTS];
-    /// Whether each port is a field's, and not a temporary.
+    /// Whether each port is a field's, and so in the grid's own memory.
     const IN_FIELD: [bool; PORTS];
     /// The axes that each port lacks.
     const LACKS: [Axes; PORTS];
@@ -111,6 +111,17 @@ impl Nest {
         const C: usize,
     >() -> Self {
         Self::new::<B, P, U, O, C>(columns::run::<B, P, U, O, C>, true)
+    }
+
+    /// For the body of a kernel over a point list.
+    pub const fn of_entries<
+        B: Body<P, U, O, C>,
+        const P: usize,
+        const U: usize,
+        const O: usize,
+        const C: usize,
+    >() -> Self {
+        Self::new::<B, P, U, O, C>(entries::run::<B, P, U, O, C>, false)
     }
 
     const fn new<

@@ -1,5 +1,6 @@
 //! One vector of points, as generated code sees it.
 
+use super::schedule::{Scale, Targets};
 use crate::bounds::RANK;
 use crate::element::Element;
 use crate::error::Fault;
@@ -43,6 +44,17 @@ pub trait Cursor: Copy {
         fault: Fault,
     ) -> Self::Reg;
 
+    /// The elements of `buffer` at the scaled indices of the points at `offset`.
+    ///
+    /// # Safety
+    /// Invariant 5.
+    unsafe fn load_scaled<T: Element>(
+        self,
+        buffer: usize,
+        offset: [isize; RANK],
+        scales: [Scale; RANK],
+    ) -> Self::Reg;
+
     /// The entries at `index` of a table, where `inside` holds.
     ///
     /// # Safety
@@ -62,6 +74,9 @@ pub trait Cursor: Copy {
 
     /// Whether a test holds at these points. `interior` is its outcome far from all edges.
     fn test(self, test: usize, interior: Option<bool>) -> bool;
+
+    /// Whether one of `targets` has these points.
+    fn is_live(self, targets: Targets) -> bool;
 
     /// Whether a loop goes on, because `running` holds at some point.
     fn goes_on(self, running: Self::Reg, rounds: &mut u8) -> bool;

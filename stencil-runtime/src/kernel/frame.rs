@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::schedule::Axes;
+use super::schedule::{Axes, Targets};
 use super::tile::{Stream, Tile, Walk};
 use crate::bounds::{LAST, RANK};
 
@@ -14,6 +14,7 @@ pub(super) struct Frame<'a, const PORTS: usize, const UNIFORMS: usize> {
     pub streams: [Stream; PORTS],
     lacks: [Axes; PORTS],
     pub outcomes: u64,
+    pub live: Targets,
     /// Hidden from the optimiser. Unlike with `opaque`, equal uses of it are still seen to be equal.
     pub zero: i32,
     pub uniforms: [u64; UNIFORMS],
@@ -35,6 +36,7 @@ impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
             streams: [Stream::NONE; PORTS],
             lacks,
             outcomes: tile.outcomes,
+            live: tile.live,
             zero: std::hint::black_box(0),
             uniforms: *tile.uniforms.first_chunk().expect("a value for each uniform"),
             ready: [false; UNIFORMS],

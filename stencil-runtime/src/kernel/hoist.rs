@@ -2,7 +2,7 @@
 //!
 //! That code is the user's own Rust for all that is the same at every point.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::cell::Cell;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ops::Range;
@@ -15,7 +15,30 @@ use crate::bounds::RANK;
 use crate::element::{Element, Kind, Number};
 
 /// A kernel's uniform code, with the values of its uniform parameters.
-pub(crate) type UniformCode<'a> = dyn Fn(&Hoist<'_>) -> Code + 'a;
+pub(crate) trait UniformCode {
+    fn run(&self, hoist: &Hoist<'_>) -> Code;
+}
+
+/// The same, for a kernel that returns an `R`.
+pub(crate) trait Returns<R>: UniformCode {
+    /// `None` unless the reductions are there.
+    fn result(&self, hoist: &Hoist<'_>) -> Option<R>;
+}
+
+impl<R, F: Fn(&Hoist<'_>) -> (Code, Option<R>)> UniformCode for F {
+    fn run(&self, hoist: &Hoist<'_>) -> Code {
+        self(hoist).0
+    }
+}
+
+impl<R, F: Fn(&Hoist<'_>) -> (Code, Option<R>)> Returns<R> for F {
+    fn result(&self, hoist: &Hoist<'_>) -> Option<R> {
+        self(hoist).1
+    }
+}
+
+/// The values of a program's variables. A result has none until its call has run.
+pub(crate) type Variables = [Option<Box<dyn Any>>];
 
 /// Collects the uniforms of one step.
 pub struct Hoist<'a> {
@@ -25,6 +48,7 @@ pub struct Hoist<'a> {
     pub(crate) time: usize,
     pub(crate) shape: [usize; RANK],
     pub(crate) tables: &'a Tables,
+    pub(crate) variables: &'a Variables,
     /// The values of the reductions, once the step has run.
     pub(crate) totals: Option<&'a [Number]>,
 }

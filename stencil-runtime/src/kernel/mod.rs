@@ -4,10 +4,12 @@
 //! step's uniforms into a [`Hoist`], and for each stage a [`Body`] that computes one vector of
 //! points. A [`Nest`] wraps a body in loops over a box.
 
+mod argument;
 mod at;
 mod code;
 mod columns;
 mod cursor;
+mod entries;
 mod frame;
 mod hoist;
 mod info;
@@ -17,15 +19,17 @@ pub mod schedule;
 mod tile;
 mod typing;
 
+pub use argument::{Argument, Handle, Key, Uniform, Variable};
 pub use code::{Body, Code, Nest, kind_of, widest};
 pub use cursor::Cursor;
 pub use hoist::{Axis, Hoist};
 pub use info::{Access, FieldInfo, KernelInfo};
-pub use operand::{Argument, Input, Operand, Output};
+pub use operand::{Input, Lent, Operand, Output, PerEntry};
 pub use typing::{
     Integer, confirm, holds, integer, is_single, real, require_sync, retype, same, unknown,
 };
 
-pub(crate) use hoist::{Tables, UniformCode};
+pub(crate) use argument::Binding;
+pub(crate) use hoist::{Returns, Tables, UniformCode, Variables};
 pub(crate) use operand::Source;
 pub(crate) use tile::{Step, Stream, Tile, Walk};

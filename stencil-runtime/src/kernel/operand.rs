@@ -2,11 +2,14 @@
 
 use std::marker::PhantomData;
 
-use ndarray::{ArrayBase, ArrayRef, Data, DataMut, Dim, Dimension};
+use ndarray::{ArrayBase, ArrayRef, ArrayViewMut1, Data, DataMut, Dim, Dimension, Ix1};
 
-use crate::bounds::RANK;
+use super::argument::Binding;
+use crate::bounds::{LAST, RANK};
 use crate::element::{Element, Value};
-use crate::field::{Field, RawField, RawTimeField, TimeField, View};
+use crate::field::{
+    Field, Points, RawField, RawPoints, RawTimeField, Rows, Series, TimeField, View,
+};
 
 /// What a kernel takes for a `&Field<T, N>`: a [`Field`], the newest level of a [`TimeField`], or
 /// an ndarray array or view of any strides.
@@ -19,7 +22,7 @@ use crate::field::{Field, RawField, RawTimeField, TimeField, View};
 )]
 pub trait Input<T, const N: usize> {
     #[doc(hidden)]
-    fn read(&self) -> Argument<'_, T, N, false>;
+    fn read(&self) -> Lent<'_, T, N, false>;
 }
 
 /// What a kernel takes for a `&mut Field<T, N>`: whatever is an [`Input`] and can be written.
@@ -29,13 +32,24 @@ pub trait Input<T, const N: usize> {
 )]
 pub trait Output<T, const N: usize> {
     #[doc(hidden)]
-    fn write(&mut self) -> Argument<'_, T, N, true>;
+    fn write(&mut self) -> Lent<'_, T, N, true>;
+}
+
+/// What a kernel over a point list takes for a `&mut [T]`: a slice, an array, a `Vec` or a 1-D
+/// ndarray array with a number for each entry, or a [`Series`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot hold a `{T}` for each entry of a list",
+    label = "expected a slice, an array, a `Vec` or a `Series` of `{T}`"
+)]
+pub trait PerEntry<T> {
+    #[doc(hidden)]
+    fn entries(&mut self) -> Lent<'_, T, 1, true>;
 }
 
 /// An [`Operand`] whose type proves invariants 2 and 4, whoever implements the traits above.
-pub struct Argument<'a, T, const N: usize, const EXCLUSIVE: bool>(Source<'a>, PhantomData<T>);
+pub struct Lent<'a, T, const N: usize, const EXCLUSIVE: bool>(Source<'a>, PhantomData<T>);
 
-impl<'a, T, const N: usize, const EXCLUSIVE: bool> Argument<'a, T, N, EXCLUSIVE> {
+impl<'a, T, const N: usize, const EXCLUSIVE: bool> Lent<'a, T, N, EXCLUSIVE> {
     #[inline]
     fn new(source: Source<'a>) -> Self {
         Self(source, PhantomData)
@@ -46,6 +60,18 @@ impl<'a, T, const N: usize, const EXCLUSIVE: bool> Argument<'a, T, N, EXCLUSIVE>
     fn array<A: Value, D: Dimension>(first: *const A, array: &'a ArrayRef<A, D>) -> Self {
         let (view, shape) = View::of_array(first, array, N);
         Self::new(Source::Array(view, shape))
+    }
+
+    /// `rows` holds numbers of type `T`.
+    pub(crate) fn rows(rows: &'a mut (dyn Rows + 'static)) -> Self
+    where
+        T: Element,
+    {
+        let mut strides = [0; RANK];
+        strides[LAST] = size_of::<T>() as isize;
+        let view =
+            View { origin: std::ptr::null_mut(), strides, kind: T::KIND, components: 1, plane: 0 };
+        Self::new(Source::Rows(rows, view, [1; RANK]))
     }
 
     /// Forgets the type.
@@ -63,6 +89,20 @@ pub(crate) enum Source<'a> {
     Field(&'a RawField),
     Levels(&'a RawTimeField),
     LevelsMut(&'a mut RawTimeField),
+    Points(&'a RawPoints),
+    /// With the rows that have been reserved, as an array whose second last axis counts them.
+    Rows(&'a mut (dyn Rows + 'static), View, [usize; RANK]),
+    /// A program puts one of the others in its place.
+    Handle(Binding),
+}
+
+impl Source<'_> {
+    /// # Safety
+    /// The result is used no longer than `self` could have been.
+    pub unsafe fn unbound(self) -> Source<'static> {
+        // SAFETY: the caller's promise.
+        unsafe { std::mem::transmute(self) }
+    }
 }
 
 impl<'a> Operand<'a> {
@@ -73,41 +113,39 @@ impl<'a> Operand<'a> {
             Source::Field(field) => Source::Field(field),
             Source::Levels(levels) => Source::Levels(levels),
             Source::LevelsMut(ref mut levels) => Source::LevelsMut(levels),
+            Source::Points(list) => Source::Points(list),
+            Source::Rows(ref mut rows, view, shape) => Source::Rows(*rows, view, shape),
+            Source::Handle(binding) => Source::Handle(binding),
         }
     }
 
-    /// For a `&TimeField` parameter.
-    pub fn levels<T, const N: usize>(field: &'a TimeField<T, N>) -> Self {
-        Self(Source::Levels(&field.raw))
-    }
-
-    /// For a `&mut TimeField` parameter.
-    pub fn levels_mut<T, const N: usize>(field: &'a mut TimeField<T, N>) -> Self {
-        Self(Source::LevelsMut(&mut field.raw))
+    /// For a `&Points` parameter.
+    pub fn list<D, const N: usize>(list: &'a Points<D, N>) -> Self {
+        Self(Source::Points(&list.raw))
     }
 }
 
 impl<T: Value, const N: usize> Input<T, N> for Field<T, N> {
-    fn read(&self) -> Argument<'_, T, N, false> {
-        Argument::new(Source::Field(&self.raw))
+    fn read(&self) -> Lent<'_, T, N, false> {
+        Lent::new(Source::Field(&self.raw))
     }
 }
 
 impl<T: Value, const N: usize> Output<T, N> for Field<T, N> {
-    fn write(&mut self) -> Argument<'_, T, N, true> {
-        Argument::new(Source::Field(&self.raw))
+    fn write(&mut self) -> Lent<'_, T, N, true> {
+        Lent::new(Source::Field(&self.raw))
     }
 }
 
 impl<T: Value, const N: usize> Input<T, N> for TimeField<T, N> {
-    fn read(&self) -> Argument<'_, T, N, false> {
-        self.now().read()
+    fn read(&self) -> Lent<'_, T, N, false> {
+        Lent::new(Source::Levels(&self.raw))
     }
 }
 
 impl<T: Value, const N: usize> Output<T, N> for TimeField<T, N> {
-    fn write(&mut self) -> Argument<'_, T, N, true> {
-        Argument::new(Source::Field(&self.raw.buffers_mut()[0]))
+    fn write(&mut self) -> Lent<'_, T, N, true> {
+        Lent::new(Source::LevelsMut(&mut self.raw))
     }
 }
 
@@ -115,8 +153,8 @@ impl<T: Value, const N: usize> Input<T, N> for ArrayRef<T, Dim<[usize; N]>>
 where
     Dim<[usize; N]>: Dimension,
 {
-    fn read(&self) -> Argument<'_, T, N, false> {
-        Argument::array(self.as_ptr(), self)
+    fn read(&self) -> Lent<'_, T, N, false> {
+        Lent::array(self.as_ptr(), self)
     }
 }
 
@@ -124,8 +162,8 @@ impl<T: Value, const N: usize> Output<T, N> for ArrayRef<T, Dim<[usize; N]>>
 where
     Dim<[usize; N]>: Dimension,
 {
-    fn write(&mut self) -> Argument<'_, T, N, true> {
-        Argument::array(self.as_mut_ptr(), self)
+    fn write(&mut self) -> Lent<'_, T, N, true> {
+        Lent::array(self.as_mut_ptr(), self)
     }
 }
 
@@ -133,8 +171,8 @@ impl<T: Value, S: Data<Elem = T>, const N: usize> Input<T, N> for ArrayBase<S, D
 where
     Dim<[usize; N]>: Dimension,
 {
-    fn read(&self) -> Argument<'_, T, N, false> {
-        Argument::array(self.as_ptr(), self)
+    fn read(&self) -> Lent<'_, T, N, false> {
+        Lent::array(self.as_ptr(), self)
     }
 }
 
@@ -143,8 +181,8 @@ impl<T: Value, S: DataMut<Elem = T>, const N: usize> Output<T, N>
 where
     Dim<[usize; N]>: Dimension,
 {
-    fn write(&mut self) -> Argument<'_, T, N, true> {
-        Argument::array(self.as_mut_ptr(), self)
+    fn write(&mut self) -> Lent<'_, T, N, true> {
+        Lent::array(self.as_mut_ptr(), self)
     }
 }
 
@@ -153,8 +191,8 @@ impl<T: Element, D: Dimension, const Q: usize, const N: usize> Input<[T; Q], N> 
 where
     Dim<[usize; N]>: Dimension<Larger = D>,
 {
-    fn read(&self) -> Argument<'_, [T; Q], N, false> {
-        Argument::array(self.as_ptr(), self)
+    fn read(&self) -> Lent<'_, [T; Q], N, false> {
+        Lent::array(self.as_ptr(), self)
     }
 }
 
@@ -163,8 +201,8 @@ impl<T: Element, D: Dimension, const Q: usize, const N: usize> Output<[T; Q], N>
 where
     Dim<[usize; N]>: Dimension<Larger = D>,
 {
-    fn write(&mut self) -> Argument<'_, [T; Q], N, true> {
-        Argument::array(self.as_mut_ptr(), self)
+    fn write(&mut self) -> Lent<'_, [T; Q], N, true> {
+        Lent::array(self.as_mut_ptr(), self)
     }
 }
 
@@ -174,8 +212,8 @@ impl<T: Element, S: Data<Elem = T>, D: Dimension, const Q: usize, const N: usize
 where
     Dim<[usize; N]>: Dimension<Larger = D>,
 {
-    fn read(&self) -> Argument<'_, [T; Q], N, false> {
-        Argument::array(self.as_ptr(), self)
+    fn read(&self) -> Lent<'_, [T; Q], N, false> {
+        Lent::array(self.as_ptr(), self)
     }
 }
 
@@ -185,8 +223,40 @@ impl<T: Element, S: DataMut<Elem = T>, D: Dimension, const Q: usize, const N: us
 where
     Dim<[usize; N]>: Dimension<Larger = D>,
 {
-    fn write(&mut self) -> Argument<'_, [T; Q], N, true> {
-        Argument::array(self.as_mut_ptr(), self)
+    fn write(&mut self) -> Lent<'_, [T; Q], N, true> {
+        Lent::array(self.as_mut_ptr(), self)
+    }
+}
+
+impl<T: Element> PerEntry<T> for [T] {
+    fn entries(&mut self) -> Lent<'_, T, 1, true> {
+        let mut array = ArrayViewMut1::from(self);
+        let (view, shape) = View::of_array(array.as_mut_ptr(), &array, 1);
+        Lent::new(Source::Array(view, shape))
+    }
+}
+
+impl<T: Element, const LEN: usize> PerEntry<T> for [T; LEN] {
+    fn entries(&mut self) -> Lent<'_, T, 1, true> {
+        self[..].entries()
+    }
+}
+
+impl<T: Element> PerEntry<T> for Vec<T> {
+    fn entries(&mut self) -> Lent<'_, T, 1, true> {
+        self[..].entries()
+    }
+}
+
+impl<T: Element, S: DataMut<Elem = T>> PerEntry<T> for ArrayBase<S, Ix1, T> {
+    fn entries(&mut self) -> Lent<'_, T, 1, true> {
+        Output::<T, 1>::write(self)
+    }
+}
+
+impl<T: Element> PerEntry<T> for Series<T> {
+    fn entries(&mut self) -> Lent<'_, T, 1, true> {
+        Lent::rows(self)
     }
 }
 
@@ -194,14 +264,14 @@ where
 macro_rules! through {
     (Input: $($pointer:ty),*) => {$(
         impl<T, const N: usize, A: Input<T, N> + ?Sized> Input<T, N> for $pointer {
-            fn read(&self) -> Argument<'_, T, N, false> {
+            fn read(&self) -> Lent<'_, T, N, false> {
                 (**self).read()
             }
         }
     )*};
     (Output: $($pointer:ty),*) => {$(
         impl<T, const N: usize, A: Output<T, N> + ?Sized> Output<T, N> for $pointer {
-            fn write(&mut self) -> Argument<'_, T, N, true> {
+            fn write(&mut self) -> Lent<'_, T, N, true> {
                 (**self).write()
             }
         }

@@ -7,6 +7,7 @@ use bytemuck::Zeroable;
 use super::at::{At, FULL, PARTIAL, STREAMING};
 use super::code::Body;
 use super::frame::{Frame, opaque};
+use super::schedule::Targets;
 use super::tile::Tile;
 use crate::bounds::{Bounds, LAST, RANK};
 use crate::simd::{Isa, Lanes, Vectorised, with_lanes};
@@ -29,7 +30,8 @@ pub(super) unsafe fn run<
         |bounds: Bounds| tile.isa.run(Loops::<B, P, U, O, C, false>(tile, &bounds, PhantomData));
     let all = tile.bounds;
     let [known, interior] = B::INTERIOR;
-    if !(tile.walk.dense && tile.isa.is_tuned() && tile.outcomes & known == interior) {
+    let is_interior = tile.outcomes & known == interior && tile.live == Targets::MAX;
+    if !(tile.walk.dense && tile.isa.is_tuned() && is_interior) {
         return general(all);
     }
     let whole = |axis: usize| all.end[axis] - (all.len(axis) % B::BLOCK[axis - 1]) as isize;

@@ -13,6 +13,17 @@ use crate::reduce::Reducer;
 /// Whether each axis belongs to some set.
 pub type Axes = [bool; RANK];
 
+/// What a stage runs for: a bit for each field parameter that it writes, and [`CELLS`].
+pub type Targets = u64;
+
+/// Reductions and effects, which go by the cells and not by a field's own points.
+pub(crate) const CELLS: Targets = 1 << 63;
+/// From this one on, parameters share a bit.
+pub(crate) const LAST_TARGET: usize = 61;
+
+/// As a reach: no limit is known.
+pub(crate) const ANYWHERE: usize = 1 << 30;
+
 pub struct Schedule {
     /// One for each of the kernel's `FieldInfo`s.
     pub fields: &'static [Usage],
@@ -30,6 +41,12 @@ pub struct Schedule {
     pub uniforms: usize,
     /// For a person: each `let` that is computed again where it is read at an offset.
     pub recomputed: &'static [&'static str],
+    /// The name of the point list that it runs over. That is the last operand, and it has one stage.
+    pub list: Option<&'static str>,
+    /// What each entry of the list does to fields, in order.
+    pub writes: &'static [Write],
+    /// Whether it asserts or prints.
+    pub has_effects: bool,
 }
 
 /// What the runtime needs to know of a field beyond its `FieldInfo`.
@@ -42,6 +59,12 @@ pub struct Usage {
     pub expires: bool,
     /// Whether its halo must be cells in memory, and not worked out a box at a time.
     pub needs_cells: bool,
+    /// Whether it has a number for each entry of the list, and none for each cell.
+    pub is_per_entry: bool,
+    /// The targets that use its new values without loading them.
+    pub forwarded_to: Targets,
+    /// One of the ways in which it is read at another resolution.
+    pub scales: Option<&'static [Scale; RANK]>,
 }
 
 /// A number at each point, or at each point of the axes that it does not lack.
@@ -65,6 +88,10 @@ pub enum Home {
     },
     /// The operand of the reduction with this number.
     Reduced(usize, Reducer),
+    /// One number of the data of a list's entries.
+    Data(usize),
+    /// What the entries of a list keep for their writes.
+    Held,
 }
 
 /// One loop nest, which computes each point of a box on its own, or each column in a sweep.
@@ -83,16 +110,61 @@ pub struct Stage {
     pub region: usize,
     /// A bit for each test that it depends on.
     pub tests: u64,
+    pub targets: Targets,
 }
 
 /// The loads from one buffer that a stage makes in one region.
 pub struct Read {
     pub buffer: usize,
     pub region: usize,
+    pub targets: Targets,
     pub points: &'static [[isize; RANK]],
     pub extent: [[isize; 2]; RANK],
-    /// The axes along which the index is known only at run time.
+    /// The axes along which the index is scaled, or else known only at run time.
     pub anywhere: Axes,
+    /// They come after the offsets.
+    pub scales: Option<&'static [Scale; RANK]>,
+    /// How far from a covered point the cells may be.
+    pub reach: [usize; RANK],
+}
+
+/// The index `(times * x + plus) / over`, rounded down.
+#[derive(Clone, Copy)]
+pub struct Scale {
+    pub times: isize,
+    pub plus: isize,
+    pub over: isize,
+}
+
+/// One write of each entry of a list. Its buffers are `Held`.
+pub struct Write {
+    pub field: usize,
+    pub operator: Operator,
+    pub value: usize,
+    /// Whether an entry makes this write, unless all do.
+    pub taken: Option<usize>,
+    /// The buffer, which is checked, adds to the constant.
+    pub component: (usize, Option<usize>),
+    pub offset: [isize; RANK],
+    /// Where there is one, it stands for the entry's own index.
+    pub indices: [Option<usize>; RANK],
+    pub reach: [usize; RANK],
+}
+
+/// `=`, `+=` and so on.
+#[derive(Clone, Copy)]
+pub enum Operator {
+    Set,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    And,
+    Or,
+    Xor,
+    Shl,
+    Shr,
 }
 
 /// Stages that run tile by tile. All tiles of a pass end before the next pass starts.
@@ -112,6 +184,8 @@ pub struct Sweep {
     /// An edge that is 0 if the sweep is in a branch that is not taken.
     pub when: Option<usize>,
     pub stages: Range<usize>,
+    /// Those whose levels it has. With none, it has those of the cells.
+    pub targets: Targets,
 }
 
 /// A whole number that is the same at every point: a constant, plus multiples of others.
@@ -150,11 +224,22 @@ impl Schedule {
         outermost.map_or(index..index + 1, |&sweep| self.sweeps[sweep].stages.clone())
     }
 
+    pub(crate) fn reduces(&self, stage: &Stage) -> bool {
+        stage.writes.iter().any(|&own| matches!(self.buffers[own].home, Home::Reduced(..)))
+    }
+
     pub(crate) fn reductions(&self) -> impl Iterator<Item = (usize, Reducer)> {
         self.buffers.iter().enumerate().filter_map(|(index, buffer)| match buffer.home {
             Home::Reduced(_, reducer) => Some((index, reducer)),
             _ => None,
         })
+    }
+}
+
+impl Scale {
+    #[inline(always)]
+    pub(crate) fn of(self, index: isize) -> isize {
+        (self.times * index + self.plus).div_euclid(self.over)
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::array;
 
+use super::schedule::Targets;
 use crate::bounds::{Bounds, RANK, distance};
 use crate::error::Fault;
+use crate::field::RawPoints;
 use crate::simd::Available;
 
 /// How four nested loops, each counting up by one, visit points. Vectors run along the innermost.
@@ -73,6 +75,12 @@ impl Stream {
         Self { origin, advances: strides, strides, limits: [0, usize::MAX] }
     }
 
+    /// A number for each entry of a list. It advances with an entry's slot, its place in the list,
+    /// and its number in the tile.
+    pub fn per_entry(origin: *mut u8, [slot, place, number]: [isize; 3]) -> Self {
+        Self { advances: [slot, place, number, 0], ..Self::dense(origin, [0; RANK]) }
+    }
+
     /// The address of `index`, for a stream that is [`dense`](Self::dense).
     #[inline]
     pub fn address(&self, index: [isize; RANK]) -> *mut u8 {
@@ -129,6 +137,10 @@ pub(crate) struct Tile<'a> {
     pub cells: &'a [Bounds],
     /// A bit for each test that holds.
     pub outcomes: u64,
+    /// The targets that have these points. All bits are set if all that the stage serves do.
+    pub live: Targets,
+    /// For a kernel over a list: the list, and the slots to run.
+    pub entries: Option<(&'a RawPoints, &'a [u32])>,
     /// Whether the call has only one column to sweep at a time.
     pub is_lone: bool,
     pub uniforms: &'a [u64],

@@ -75,7 +75,7 @@ pub const fn is_single<T: Real>() -> bool {
 
 /// Upholds invariant 9.
 #[inline(always)]
-pub fn require_sync<T: Sync>(_: &T) {}
+pub fn require_sync<T: Sync>(_: Option<&T>) {}
 
 /// Hands a value from code that is generic over `T: Real` to the version for one precision.
 ///

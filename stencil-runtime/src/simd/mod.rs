@@ -31,3 +31,4 @@ pub use methods::Methods;
 pub(crate) use isa::{low_bits, prefetch};
 pub(crate) use lanes::{Vector, with_lanes};
 pub(crate) use level::{Available, Vectorised};
+pub(crate) use portable::Portable;

@@ -10,6 +10,8 @@
 //! step 0  |0 0 0 0/1 1\2 2 2 2 2 2/3 3|
 //! ```
 //!
+//! If a step has several acts, each lags behind the one before it as a step does.
+//!
 //! One thread walks through a piece in blocks that all lean backwards, each for the whole band, at
 //! two sizes for two caches. Nothing is computed twice, and no further buffer is needed.
 
@@ -25,9 +27,13 @@ pub(crate) struct Tiling {
     pub bounds: Bounds,
     /// Steps in a band.
     pub depth: usize,
-    /// How far sides lean in a step. 0 along axes that carry no dependence or are not cut.
+    /// How far sides lean from step to step, and within a step. Both are 0 along axes that carry
+    /// no dependence or are not cut.
     pub slope: [usize; RANK],
-    /// Along a sloped axis 1 or even, and each at least `slope * (depth - 1)` wide.
+    pub spread: [usize; RANK],
+    /// Whether pieces that meet at a corner must take turns.
+    pub in_place: bool,
+    /// Along a sloped axis 1 or even, and each at least as wide as its sides travel.
     pub pieces: [usize; RANK],
     /// Sloped axes whose first and last pieces meet. They have at least two.
     pub wraps: [bool; RANK],
@@ -40,7 +46,7 @@ pub(crate) struct Tiling {
     pub threads: usize,
 }
 
-/// A box whose sides move with each step.
+/// A box whose sides move in or out with each step.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Piece {
     first: Bounds,
@@ -54,6 +60,8 @@ impl Tiling {
             bounds,
             depth: 1,
             slope: [0; RANK],
+            spread: [0; RANK],
+            in_place: false,
             pieces: [1; RANK],
             wraps: [false; RANK],
             grain: [1; RANK],
@@ -67,12 +75,17 @@ impl Tiling {
         self.depth == 1 && self.pieces == [1; RANK] && self.blocks == [[UNCUT; RANK]; 2]
     }
 
+    /// How far sides move in a band.
+    pub fn travel(&self, axis: usize) -> usize {
+        self.slope[axis] * (self.depth - 1) + self.spread[axis]
+    }
+
     /// The pieces of a band, in groups that must run in order. Those of a group are independent.
     pub fn phases(&self) -> Vec<Vec<Piece>> {
-        let mut phases = vec![Vec::new(); RANK + 1];
+        let mut phases = vec![Vec::new(); if self.in_place { 1 << RANK } else { RANK + 1 }];
         for_each_index(self.pieces, [0, 1, 2, 3], |index| {
-            let gaps =
-                (0..RANK).filter(|&axis| self.slope[axis] > 0 && index[axis] % 2 == 1).count();
+            let gaps = (0..RANK).filter(|&axis| self.travel(axis) > 0 && index[axis] % 2 == 1);
+            let gaps: usize = gaps.map(|axis| if self.in_place { 1 << axis } else { 1 }).sum();
             let [start, end] = [0, 1].map(|side| -> [_; RANK] {
                 array::from_fn(|axis| self.cut(axis, index[axis] + side))
             });
@@ -85,7 +98,7 @@ impl Tiling {
         phases
     }
 
-    /// Where the cut before piece `index` lies in the first step, and how it moves.
+    /// Where the cut before piece `index` lies in the first step, and which way it moves.
     fn cut(&self, axis: usize, index: usize) -> (isize, isize) {
         let (pieces, grain, len) = (self.pieces[axis], self.grain[axis], self.bounds.len(axis));
         let mean = if index == pieces {
@@ -97,44 +110,50 @@ impl Tiling {
         if (index == 0 || index == pieces) && !self.wraps[axis] {
             return (mean, 0);
         }
-        let travel = self.slope[axis] * (self.depth - 1);
+        let travel = self.travel(axis);
         let ahead = mean + (travel / 2 / grain * grain) as isize;
-        let slope = self.slope[axis] as isize;
-        if index % 2 == 1 { (ahead, -slope) } else { (ahead - travel as isize, slope) }
+        if index % 2 == 1 { (ahead, -1) } else { (ahead - travel as isize, 1) }
     }
 
-    /// Visits the boxes of the first `steps` steps of `piece`, in an order that keeps dependences.
-    pub fn walk(&self, piece: &Piece, steps: usize, visit: &mut dyn FnMut(usize, &Bounds)) {
-        // Moved forward by `slope` in each step, the leaning blocks are upright boxes.
-        let slope = self.slope.map(|slope| slope as isize);
-        let last = steps as isize - 1;
-        let end = array::from_fn(|axis| {
-            piece.first.end[axis] + (piece.motion.end[axis] + slope[axis]) * last
-        });
+    /// Visits the boxes of the first `steps` steps of `piece`, by step and act, in an order that
+    /// keeps dependences. There is one of `lags` for each act.
+    #[inline]
+    pub fn walk(
+        &self,
+        piece: &Piece,
+        steps: usize,
+        lags: &[[usize; RANK]],
+        mut visit: impl FnMut(usize, usize, &Bounds),
+    ) {
+        // Moved forward by their lag, the leaning blocks are upright boxes.
+        let Piece { first, motion } = piece;
+        let last = |axis: usize| (self.slope[axis] * (steps - 1) + self.spread[axis]) as isize;
+        let end = array::from_fn(|axis| first.end[axis] + (motion.end[axis] + 1) * last(axis));
         let mut order = [0, 1, 2, 3];
         order[self.front..].rotate_left(1);
-        for_each_block(&Bounds { start: piece.first.start, end }, self.blocks[0], order, |outer| {
+        for_each_block(&Bounds { start: first.start, end }, self.blocks[0], order, |outer| {
             for_each_block(&outer, self.blocks[1], [0, 1, 2, 3], |inner| {
-                for step in 0..=last {
-                    let side = |first: &[isize; RANK], motion: &[isize; RANK]| {
-                        array::from_fn(|axis| first[axis] + motion[axis] * step)
-                    };
-                    let back = slope.map(|slope| -slope);
-                    let block =
-                        Bounds { start: side(&inner.start, &back), end: side(&inner.end, &back) };
-                    let Piece { first, motion } = piece;
-                    let within = Bounds {
-                        start: side(&first.start, &motion.start),
-                        end: side(&first.end, &motion.end),
-                    };
-                    let bounds = block.intersection(&within);
-                    if bounds.is_empty() {
-                        continue;
-                    }
-                    if self.wraps == [false; RANK] {
-                        visit(step as usize, &bounds);
-                    } else {
-                        self.wrapped(0, bounds, &mut |part| visit(step as usize, part));
+                for step in 0..steps {
+                    for (act, lag) in lags.iter().enumerate() {
+                        let lag: [isize; RANK] = array::from_fn(|axis| {
+                            (self.slope[axis] * step + lag[axis].min(self.spread[axis])) as isize
+                        });
+                        let side = |first: &[isize; RANK], motion: &[isize; RANK]| {
+                            array::from_fn(|axis| first[axis] + motion[axis] * lag[axis])
+                        };
+                        let within = Bounds {
+                            start: side(&first.start, &motion.start),
+                            end: side(&first.end, &motion.end),
+                        };
+                        let bounds = inner.moved(lag.map(|lag| -lag)).intersection(&within);
+                        if bounds.is_empty() {
+                            continue;
+                        }
+                        if self.wraps == [false; RANK] || self.bounds.contains(&bounds) {
+                            visit(step, act, &bounds);
+                        } else {
+                            self.wrapped(0, bounds, &mut |part| visit(step, act, part));
+                        }
                     }
                 }
             });

@@ -2,7 +2,7 @@
 
 use super::demand::Demand;
 use super::edges::Values;
-use super::launch::{Launch, newest};
+use super::launch::Launch;
 use crate::bounds::{Bounds, RANK, gathered, spread_out};
 use crate::element::Number;
 use crate::error::{Error, Side};
@@ -28,8 +28,8 @@ impl Launch<'_> {
         if self.coverage.is_empty() {
             return Ok(());
         }
-        for (index, usage) in self.schedule.fields.iter().enumerate() {
-            if self.any_shape || usage.reach != [0; RANK] {
+        for (index, usage) in self.gridded().map(|index| (index, &self.schedule.fields[index])) {
+            if self.is_uneven || usage.reach != [0; RANK] || usage.scales.is_some() {
                 let missing = self.missing_halo(index)?;
                 if let Some(rules) = self.boundary.filter(|_| missing != [[0; 2]; RANK]) {
                     let supply = self.supply(index, missing, rules)?;
@@ -44,7 +44,7 @@ impl Launch<'_> {
     fn missing_halo(&self, index: usize) -> Result<[[usize; 2]; RANK], Error> {
         let (field, lacks) = (&self.info.fields[index], self.schedule.fields[index].lacks);
         let (kernel, argument) = (self.info.name, field.name);
-        let cells = newest(&self.sources[field.argument]);
+        let cells = self.newest(index);
         let (shape, hull) = (spread_out(*cells.shape, lacks, 1), self.coverage.hull());
         let halo =
             cells.field.map_or([[0; 2]; RANK], |raw| spread_out(raw.grid.halo, lacks, [0; 2]));
@@ -61,7 +61,7 @@ impl Launch<'_> {
                 let range = format!("{:?}", hull.range(axis));
                 Error::RangeOutside { kernel, argument, axis: own, range, len }
             };
-            let is_short = hull.end[axis] > len as isize;
+            let is_short = self.cover.over.is_some() && hull.end[axis] > len as isize;
             if is_short && field.access.writes() {
                 return Err(outside());
             }
@@ -71,7 +71,7 @@ impl Launch<'_> {
                 if needed <= available {
                     continue;
                 }
-                if is_short {
+                if is_short && self.schedule.fields[index].scales.is_none() {
                     return Err(outside());
                 }
                 let rules = self.boundary.filter(|_| cells.field.is_none());
@@ -101,7 +101,7 @@ impl Launch<'_> {
         rules: &Rules,
     ) -> Result<Supply, Error> {
         let (field, usage) = (&self.info.fields[index], &self.schedule.fields[index]);
-        let cells = newest(&self.sources[field.argument]);
+        let cells = self.newest(index);
         let (kind, shape) = (cells.view.kind, *cells.shape);
         let rules = gathered(*rules, usage.lacks, [Boundary::Fixed; 2]);
         if let Some(problem) = rules.as_flattened().iter().find_map(|&rule| unsuitable(rule, kind))
@@ -113,7 +113,7 @@ impl Launch<'_> {
         if !usage.needs_cells {
             return Ok(Supply::Images(images));
         }
-        let grid = RawGrid { rank: field.axes.len(), shape, halo, periodic: [false; RANK] };
+        let grid = RawGrid { halo, ..RawGrid::new(field.axes.len(), shape) };
         let mut copy = RawField::zeros(grid, kind, usage.components)?;
         (copy.images, copy.rules) = (images, rules);
         Ok(Supply::Copy(Box::new(copy)))

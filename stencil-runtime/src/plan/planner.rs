@@ -1,7 +1,5 @@
 //! Choosing a [`Tiling`] from the sizes of the caches, by a rough model of what each would cost.
 
-use std::array;
-
 use super::tiling::{Tiling, UNCUT};
 use crate::bounds::{Bounds, LAST, RANK};
 use crate::field::LINE;
@@ -27,16 +25,22 @@ const PREFETCH_LINES: usize = 32;
 const SHORTEST_ROW: usize = 8;
 const DEPTHS: [usize; 14] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128];
 
-/// What the planner knows of some steps of a kernel. All is by loop, with the vectors' loop last.
+/// What the planner knows of some steps of a chain of acts. All is by loop, with the vectors' loop last.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Work {
     pub bounds: Bounds,
     pub steps: usize,
     /// The most steps that a tile may hold.
     pub depth_limit: usize,
-    /// How far a point reads, in anything and in what the step before wrote.
+    /// How far a point reads.
     pub reach: [usize; RANK],
-    pub dependence: [usize; RANK],
+    /// How far sides must lean from step to step, and within a step.
+    pub slope: [usize; RANK],
+    pub spread: [usize; RANK],
+    /// Whether there are several acts, which should find in cache what the others have left.
+    pub is_fused: bool,
+    /// Whether starting a box costs so little that it may be as small as the first-level cache.
+    pub is_nimble: bool,
     pub periodic: [bool; RANK],
     /// Whether tiles read what their neighbours write, so that those must take turns.
     pub in_place: bool,
@@ -50,17 +54,21 @@ pub(crate) struct Work {
 }
 
 impl Work {
-    pub fn plan(&self, costs: &Costs, threads: impl FnOnce() -> usize) -> Tiling {
+    /// The best tiling, and the cycles that a step would take with it.
+    pub fn plan(&self, costs: &Costs, threads: impl FnOnce() -> usize) -> (Tiling, f64) {
         let cycles = self.bounds.volume() as f64 * self.cycles * self.steps as f64;
         let worth = (cycles / costs.wake.max(1) as f64) as usize;
         let threads = if worth < 2 { 1 } else { worth.min(threads()) };
         let footprint = self.footprint();
-        if threads == 1 && footprint <= if self.depth_limit > 1 { costs.l1 } else { costs.l2 } {
-            return Tiling::whole(self.bounds);
-        }
         let planner =
             Planner { work: self, costs, threads, cached: footprint / threads <= costs.l2 };
-        let mut best = (f64::INFINITY, Tiling::whole(self.bounds));
+        let (whole, points) = (Tiling::whole(self.bounds), self.bounds.volume() as f64);
+        if threads == 1
+            && footprint <= if self.depth_limit > 1 && self.is_nimble { costs.l1 } else { costs.l2 }
+        {
+            return (whole, planner.cost(&whole) * points);
+        }
+        let mut best = (f64::INFINITY, whole);
         for depth in DEPTHS {
             // Bands of equal depth, so that the last is not a shallow one.
             let depth = self.steps.div_ceil(self.steps.div_ceil(depth.min(self.depth_limit)));
@@ -74,7 +82,7 @@ impl Work {
                 break;
             }
         }
-        best.1
+        (best.1, best.0 / threads as f64 * points)
     }
 
     pub fn footprint(&self) -> usize {
@@ -95,13 +103,6 @@ impl Planner<'_> {
         self.work.bounds.len(axis)
     }
 
-    /// Along the last axis sides lean by whole cache lines, so that vectors stay aligned.
-    fn slope(&self, axis: usize, depth: usize) -> usize {
-        let unit = if axis == LAST { self.work.grain[LAST] } else { 1 };
-        let leans = depth > 1 || self.work.in_place;
-        if leans { self.work.dependence[axis].next_multiple_of(unit) } else { 0 }
-    }
-
     /// The lengths to try for the rows of outer blocks.
     fn rows(&self) -> impl Iterator<Item = usize> {
         let grain = self.work.grain[LAST];
@@ -117,17 +118,24 @@ impl Planner<'_> {
         let mut tiling = Tiling {
             depth,
             front,
+            slope: if depth > 1 { work.slope } else { [0; RANK] },
+            spread: work.spread,
+            in_place: work.in_place,
             grain: work.grain,
             threads: self.threads,
             ..Tiling::whole(work.bounds)
         };
-        tiling.slope = array::from_fn(|axis| self.slope(axis, depth));
         tiling.blocks[1] = self.inner_block(&tiling);
-        if !self.cached && !work.has_columns {
+        if !self.cached && (self.reuses(&tiling) || !work.has_columns) {
             tiling.blocks[0] = self.outer_block(&tiling, row)?;
         }
         self.split(&mut tiling)?;
         Some(tiling)
+    }
+
+    /// Whether a block is used more than once.
+    fn reuses(&self, tiling: &Tiling) -> bool {
+        tiling.depth > 1 || self.work.is_fused
     }
 
     /// A block that stays in the first-level cache from step to step. With three axes to lean
@@ -135,7 +143,10 @@ impl Planner<'_> {
     fn inner_block(&self, tiling: &Tiling) -> [usize; RANK] {
         let work = self.work;
         let mut block = [UNCUT; RANK];
-        if tiling.depth == 1 || (0..LAST).filter(|&axis| self.len(axis) > 1).count() > 1 {
+        if tiling.depth == 1
+            || !work.is_nimble
+            || (0..LAST).filter(|&axis| self.len(axis) > 1).count() > 1
+        {
             return block;
         }
         let mut points = self.costs.l1 * 3 / 4 / work.bytes;
@@ -156,15 +167,24 @@ impl Planner<'_> {
     fn outer_block(&self, tiling: &Tiling, row: usize) -> Option<[usize; RANK]> {
         let (work, front) = (self.work, tiling.front);
         let mut block = [UNCUT; RANK];
+        // The points that are worth the start of a box.
+        let least = self.costs.l2 / 16 / work.bytes;
         if front == LAST {
+            if self.reuses(tiling) && tiling.blocks[1][LAST] == UNCUT {
+                block[LAST] = round_down(4 * least, work.grain[LAST]);
+            }
             return Some(block);
         }
         let [thickness, inner_row] = [front, LAST].map(|axis| tiling.blocks[1][axis]);
-        block[front] = if thickness == UNCUT { work.grain[front] } else { thickness };
+        let slab = (front + 1..LAST).map(|axis| self.len(axis)).product::<usize>()
+            * row.min(self.len(LAST));
+        let thinnest =
+            round_down(if self.reuses(tiling) { least / slab } else { 0 }, work.grain[front]);
+        block[front] = if thickness == UNCUT { thinnest } else { thickness };
         block[LAST] =
             if row == UNCUT || inner_row == UNCUT { row } else { row.next_multiple_of(inner_row) };
 
-        let live = block[front] + tiling.slope[front] * (tiling.depth - 1) + 2 * work.reach[front];
+        let live = block[front] + tiling.travel(front) + 2 * work.reach[front];
         let row_bytes = block[LAST].min(self.len(LAST)) * work.bytes;
         let mut room = self.costs.l2 / (live.min(self.len(front)) * row_bytes);
         for axis in (front + 1..LAST).rev() {
@@ -174,11 +194,12 @@ impl Planner<'_> {
             room /= block[axis].min(self.len(axis));
         }
         // A single step can do no better than the smallest block, so that is never refused.
-        let smallest = tiling.depth == 1 && row <= 2 * SHORTEST_ROW * work.grain[LAST];
-        if tiling.depth == 1 {
-            block[front] = UNCUT;
+        if self.reuses(tiling) {
+            return (room > 0).then_some(block);
         }
-        (room > 0 || smallest || (tiling.depth == 1 && self.rows().count() == 1)).then_some(block)
+        block[front] = UNCUT;
+        (room > 0 || row <= 2 * SHORTEST_ROW * work.grain[LAST] || self.rows().count() == 1)
+            .then_some(block)
     }
 
     /// Cuts pieces for the threads, along the outermost axes that have room.
@@ -189,18 +210,17 @@ impl Planner<'_> {
         let spare = if is_near || self.threads == 1 || tiling.depth > 1 { 1 } else { 4 };
         let mut wanted = self.threads * spare;
         for axis in 0..RANK {
-            let (slope, grain) = (tiling.slope[axis], work.grain[axis]);
-            let narrowest = (slope * (tiling.depth - 1).max(1)).max(1).next_multiple_of(grain);
-            let phases = if slope > 0 { 2 } else { 1 };
+            let travel = tiling.travel(axis);
+            let narrowest = travel.max(1).next_multiple_of(work.grain[axis]);
+            let phases = if travel > 0 { 2 } else { 1 };
             let room = self.len(axis) / narrowest / phases;
             let shares = wanted.min(room).max(1);
-            // Pieces that meet at a corner would not take turns.
-            wanted = if work.in_place && shares > 1 { 1 } else { wanted.div_ceil(shares) };
+            wanted = wanted.div_ceil(shares);
             if shares == 1 && tiling.blocks.iter().all(|block| block[axis] == UNCUT) {
-                tiling.slope[axis] = 0;
+                (tiling.slope[axis], tiling.spread[axis]) = (0, 0);
                 continue;
             }
-            tiling.wraps[axis] = slope > 0 && work.periodic[axis];
+            tiling.wraps[axis] = travel > 0 && work.periodic[axis];
             if shares > 1 || tiling.wraps[axis] {
                 tiling.pieces[axis] = (room > 0).then_some(shares * phases)?;
             }
@@ -208,21 +228,21 @@ impl Planner<'_> {
         Some(())
     }
 
-    /// Cycles for each point and step.
+    /// Cycles, on all threads together, for each point and step.
     fn cost(&self, tiling: &Tiling) -> f64 {
         let (work, depth) = (self.work, tiling.depth);
         let (mut traffic, mut shares, mut phases) = (work.bytes as f64 / depth as f64, 1, 1);
         let (mut row, mut cycles) = (self.len(LAST), work.cycles);
         for axis in 0..RANK {
             let split = tiling.pieces[axis] > 1;
-            let gaps = usize::from(split && tiling.slope[axis] > 0);
+            let gaps = usize::from(split && tiling.travel(axis) > 0);
             shares *= tiling.pieces[axis] >> gaps;
             phases += gaps;
             // Along the front, the next block finds the overlap still in cache.
             let block = if axis == tiling.front { UNCUT } else { tiling.blocks[0][axis] };
             row = block.min(self.len(axis) / tiling.pieces[axis]).max(1);
             if row < self.len(axis) {
-                let overlap = tiling.slope[axis] * (depth - 1) + 2 * work.reach[axis];
+                let overlap = tiling.travel(axis) + 2 * work.reach[axis];
                 let restart = if axis == LAST { PREFETCH_LINES * work.grain[LAST] } else { 0 };
                 traffic *= 1.0 + (overlap + restart) as f64 / row as f64;
             }

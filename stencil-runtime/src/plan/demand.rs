@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::edges::FAR;
 use super::launch::Launch;
 use crate::bounds::{Bounds, RANK};
-use crate::kernel::schedule::{Home, Stage};
+use crate::kernel::schedule::{CELLS, Home, Stage};
 
 #[derive(Default)]
 pub(crate) struct Demand {
@@ -42,6 +42,7 @@ impl Demand {
         self.stages.iter().zip(schedule.stages).take(stages.end).skip(stages.start).all(
             |(bounds, stage)| {
                 stage.writes.iter().all(|&buffer| !schedule.buffers[buffer].is_shared())
+                    && launch.targets.are_even()
                     && (stage.tests == 0 || launch.edges.are_alike(stage.tests, bounds, by))
             },
         )
@@ -68,11 +69,19 @@ impl Demand {
                 }
                 for index in unit.clone() {
                     let stage = &schedule.stages[index];
-                    let mut bounds = if stage.anchored { *covered } else { wanted };
+                    let mut bounds = if stage.anchored {
+                        launch.targets.clip(stage.targets, covered)
+                    } else {
+                        wanted
+                    };
                     for &sweep in stage.sweeps.iter().filter(|_| !wanted.is_empty()) {
                         let (axis, levels) =
                             (schedule.sweeps[sweep].axis, launch.edges.levels(sweep));
-                        let Range { start, end } = covered.range(axis);
+                        let targets = Some(schedule.sweeps[sweep].targets).filter(|&own| own != 0);
+                        let Range { start, end } = launch
+                            .targets
+                            .clip(targets.unwrap_or(CELLS), &launch.coverage.hull())
+                            .range(axis);
                         bounds = bounds.with(axis, levels.start.max(start)..levels.end.min(end));
                     }
                     self.stages[index] = launch.coverage.trim(bounds, stage.strided);
@@ -99,13 +108,19 @@ impl Demand {
             (Home::Temporary { .. }, _) => self.reads[buffer],
             _ => Bounds::EMPTY,
         };
-        let own = if stage.anchored { *covered } else { Bounds::EMPTY };
+        let own = if stage.anchored {
+            launch.targets.clip(stage.targets, covered)
+        } else {
+            Bounds::EMPTY
+        };
         stage.writes.iter().map(of_buffer).fold(own, |hull, part| hull.hull(&part))
     }
 
     fn add_reads(&mut self, launch: &Launch<'_>, stage: &Stage, bounds: Bounds) {
         for read in stage.reads.iter().filter(|_| !bounds.is_empty()) {
             let trimmed = |part| launch.coverage.trim(part, stage.strided);
+            let bounds =
+                if stage.anchored { launch.targets.clip(read.targets, &bounds) } else { bounds };
             let readers = match read.region {
                 1 => bounds,
                 region => launch.edges.hull(region, bounds, &trimmed),
@@ -115,7 +130,13 @@ impl Demand {
             }
             let mut cells = readers.widened(&read.extent);
             for axis in (0..RANK).filter(|&axis| read.anywhere[axis]) {
-                cells = cells.with(axis, launch.cells(read.buffer).range(axis));
+                let scaled = read.scales.map(|scales| {
+                    let [a, b] = [cells.start[axis], cells.end[axis] - 1]
+                        .map(|index| scales[axis].of(index));
+                    a.min(b)..a.max(b) + 1
+                });
+                cells = cells
+                    .with(axis, scaled.unwrap_or_else(|| launch.cells(read.buffer).range(axis)));
             }
             self.reads[read.buffer] = self.reads[read.buffer].hull(&cells);
         }

@@ -54,6 +54,11 @@ pub(crate) struct Coverage {
 }
 
 impl Cover {
+    pub fn has_step(&self) -> bool {
+        let has_step = |slice: &SliceInfoElem| matches!(slice, SliceInfoElem::Slice { step, .. } if step.unsigned_abs() > 1);
+        self.over.iter().flatten().any(has_step)
+    }
+
     /// The points that this means for `argument`, which has `shape`.
     pub fn resolve(
         &self,
@@ -110,6 +115,10 @@ fn points(slice: SliceInfoElem, len: isize) -> Option<(Range<usize>, usize)> {
 }
 
 impl Coverage {
+    pub fn of(bounds: &Bounds) -> Self {
+        Self { first: bounds.start, steps: [1; RANK], counts: bounds.shape() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.counts.contains(&0)
     }

@@ -1,0 +1,242 @@
+//! Runs a batch of steps: groups its acts, plans tiles for each group, and shares them out.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+use std::{array, mem};
+
+use smallvec::SmallVec;
+
+use super::executor::{Executor, Task};
+use super::tally::Tally;
+use super::team;
+use crate::bounds::{Bounds, LAST, RANK};
+use crate::plan::{Barrier, Chain, Job, Launch, Piece, Tiling, Work};
+
+/// Tasks that run in the same tiles.
+pub(super) struct Group {
+    pub tasks: Range<usize>,
+    pub tiling: Tiling,
+    lags: SmallVec<[[usize; RANK]; 1]>,
+    /// By loop. The tiling has one point along them.
+    uncut: [bool; RANK],
+    cycles: f64,
+    footprint: usize,
+    /// Why it cannot share tiles with the next group, or with its own next step. With none, sharing
+    /// would not pay.
+    pub barrier: Option<Barrier>,
+}
+
+#[inline]
+pub(super) fn tasks<'a>(executors: &'a [Executor<'a>], tasks: &mut SmallVec<[Task<'a>; 1]>) {
+    for executor in executors.iter().filter(|own| own.is_ever_needed()) {
+        executor.launch.for_each_job(|job| tasks.push(Task::new(executor, job)));
+    }
+}
+
+pub(super) fn run(
+    executors: &[Executor<'_>],
+    steps: usize,
+    tally: &mut Tally,
+    mut progress: Option<&mut dyn FnMut(usize)>,
+) {
+    let mut tasks = SmallVec::new();
+    self::tasks(executors, &mut tasks);
+    // Planning would take longer than such a batch.
+    let cycles = tasks.iter().map(Task::cycles).sum::<f64>() * steps as f64;
+    let groups = if cycles > (executors[0].machine.costs.wake / 2) as f64 {
+        plan(&mut tasks, steps)
+    } else {
+        Vec::new()
+    };
+    if groups.iter().all(|group| group.tiling.is_whole()) {
+        for step in 0..steps {
+            for task in &tasks {
+                if task.executor.batch.follows_fault(step) {
+                    return;
+                }
+                timed(task, step, &task.counts, tally);
+            }
+            progress.iter_mut().for_each(|report| report(step + 1));
+        }
+        return;
+    }
+
+    // Only a lone group is more than a step deep.
+    let (depth, calls, is_timed) =
+        (groups[0].tiling.depth, executors.len(), !tally.busy.is_empty());
+    let phases = groups
+        .iter()
+        .flat_map(|group| group.tiling.phases().into_iter().map(move |pieces| (group, pieces)));
+    let phases: SmallVec<[(&Group, Vec<Piece>); 4]> = phases.collect();
+    let all = Mutex::new(tally);
+    team::run(
+        groups.iter().map(|group| group.tiling.threads).max().unwrap_or(1),
+        steps.div_ceil(depth) * phases.len(),
+        &|round| phases[round % phases.len()].1.len(),
+        &|round, index| {
+            let (first, (group, pieces)) =
+                (round / phases.len() * depth, &phases[round % phases.len()]);
+            // A band with a fault is finished, so that the first fault is among those found.
+            if executors[0].batch.follows_fault(first) {
+                return;
+            }
+            let (tasks, mut own) =
+                (&tasks[group.tasks.clone()], Tally::new(first, calls, is_timed));
+            group.tiling.walk(
+                &pieces[index],
+                depth.min(steps - first),
+                &group.lags,
+                |step, task, counts| {
+                    let task = &tasks[task];
+                    let whole =
+                        |counts: Bounds, level| counts.with(level, task.counts.range(level));
+                    let counts = (0..RANK)
+                        .filter(|&level| group.uncut[level])
+                        .fold(*counts, whole)
+                        .intersection(&task.counts);
+                    if !counts.is_empty() {
+                        timed(task, first + step, &counts, &mut own);
+                    }
+                },
+            );
+            if own.has_findings() {
+                all.lock().unwrap_or_else(PoisonError::into_inner).merge(own);
+            }
+        },
+        &mut |rounds| {
+            progress
+                .iter_mut()
+                .for_each(|report| report((rounds / phases.len() * depth).min(steps)))
+        },
+    );
+}
+
+#[inline]
+fn timed(task: &Task<'_>, step: usize, counts: &Bounds, tally: &mut Tally) {
+    let clock = (!tally.busy.is_empty()).then(Instant::now);
+    // SAFETY: the launch gives invariants 4 to 6, and the tiling 7.
+    unsafe { task.run(step, counts, tally) };
+    if let Some(clock) = clock {
+        tally.busy[task.act.launch.number] += clock.elapsed();
+    }
+}
+
+/// Groups the tasks, and fits each to its tiles.
+pub(super) fn plan(tasks: &mut [Task<'_>], steps: usize) -> Vec<Group> {
+    let Some(first) = tasks.first() else { return Vec::new() };
+    let (mut groups, mut chain, mut start) = (Vec::new(), Chain::of(first.act), 0);
+    for end in 1..tasks.len() {
+        if let Err(barrier) = chain.push(tasks[end].act) {
+            let chain = mem::replace(&mut chain, Chain::of(tasks[end].act));
+            add_groups(
+                &chain,
+                tasks,
+                mem::replace(&mut start, end),
+                (steps, Some(barrier)),
+                &mut groups,
+            );
+        }
+    }
+    let barrier = groups.last().and_then(|group: &Group| group.barrier);
+    let barrier = barrier.or_else(|| if steps > 1 { chain.barrier_between_steps() } else { None });
+    add_groups(&chain, tasks, start, (steps, barrier), &mut groups);
+    for group in &groups {
+        let is_alone = group.tasks.len() == 1 && group.tiling.depth == 1;
+        tasks[group.tasks.clone()]
+            .iter_mut()
+            .for_each(|task| task.fit(group.footprint, group.tiling.threads, is_alone));
+    }
+    groups
+}
+
+/// One group for the chain, or one for each of its acts if that is faster.
+fn add_groups(
+    chain: &Chain<'_>,
+    tasks: &[Task<'_>],
+    start: usize,
+    (steps, barrier): (usize, Option<Barrier>),
+    groups: &mut Vec<Group>,
+) {
+    let own = start..start + chain.acts().len();
+    let fused = Group {
+        barrier,
+        ..Group::new(chain, tasks, own.clone(), steps, barrier.is_none() && steps > 1)
+    };
+    let alone = |index: usize| {
+        Group::new(&Chain::of(tasks[index].act), tasks, index..index + 1, steps, false)
+    };
+    let mut apart: Vec<Group> = own.clone().filter(|_| own.len() > 1).map(alone).collect();
+    if let Some(last) = apart.last_mut() {
+        last.barrier = barrier;
+    }
+    if !apart.is_empty() && apart.iter().map(|group| group.cycles).sum::<f64>() < fused.cycles {
+        groups.append(&mut apart);
+    } else {
+        groups.push(fused);
+    }
+}
+
+impl Group {
+    /// To the planner, a whole column along the uncut axes is one point.
+    fn new(
+        chain: &Chain<'_>,
+        all: &[Task<'_>],
+        own: Range<usize>,
+        steps: usize,
+        repeats: bool,
+    ) -> Self {
+        let tasks = &all[own.clone()];
+        let (act, costs) = (tasks[0].act, &tasks[0].executor.machine.costs);
+        let uncut = act.order.map(|axis| chain.uncut[axis]);
+        let mut grain = tasks.iter().fold([1; RANK], |most, task| {
+            let own = task.grain(uncut);
+            array::from_fn(|level| own[level].max(most[level]))
+        });
+        // Along the last axis sides lean by whole cache lines, so that vectors stay aligned.
+        let skew = chain
+            .skew(array::from_fn(|level| if level == LAST { grain[LAST] } else { 1 }), repeats);
+        // An act that works in place reads only the halo beyond a seam.
+        let may_wrap =
+            |level: usize| skew.slope[level] > 0 || (skew.spread[level] > 0 && tasks.len() > 1);
+        let periods = act.order.map(|axis| act.launch.edges.periods[axis]);
+        let periodic: [bool; RANK] = array::from_fn(|level| periods[level] > 0 && may_wrap(level));
+        let bounds = tasks.iter().fold(Bounds::EMPTY, |hull, task| hull.hull(&task.counts));
+        let bounds = (0..RANK)
+            .filter(|&level| periodic[level])
+            .fold(bounds, |own, level| own.with(level, 0..periods[level]));
+        let flat = bounds.flattened(uncut);
+        let column = bounds.volume() / flat.volume();
+        (0..RANK).filter(|&level| uncut[level]).for_each(|level| grain[level] = 1);
+
+        let passes =
+            tasks.iter().filter(|task| matches!(task.act.job, Job::Pass(_) | Job::Carry(_)));
+        let launches: SmallVec<[&Launch<'_>; 4]> = passes.map(|task| task.act.launch).collect();
+        let work = Work {
+            bounds: flat,
+            steps,
+            depth_limit: if repeats { steps } else { 1 },
+            reach: skew.reach,
+            slope: skew.slope,
+            spread: skew.spread,
+            is_fused: tasks.len() > 1,
+            is_nimble: tasks.iter().all(Task::is_nimble),
+            periodic,
+            in_place: chain.acts().any(|act| act.is_in_place()),
+            has_columns: column > 1,
+            bytes: Launch::bytes_per_point(&launches) * column,
+            cycles: tasks.iter().map(Task::cycles).sum::<f64>() / flat.volume() as f64,
+            grain,
+        };
+        let (tiling, cycles) = work.plan(costs, rayon::current_num_threads);
+        Self {
+            tasks: own,
+            tiling,
+            lags: skew.lags,
+            uncut,
+            cycles,
+            footprint: work.footprint(),
+            barrier: None,
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Kernels over point lists: the entries in a box compute, and the writes that a box owns take effect.
+
+use std::array;
+
+use smallvec::SmallVec;
+
+use super::batch::StageOf;
+use super::executor::Executor;
+use super::tally::Tally;
+use crate::bounds::{Bounds, RANK, gathered};
+use crate::element::{Element, with_kind};
+use crate::error::Fault;
+use crate::field::{RawField, RawPoints};
+use crate::kernel::schedule::{Home, Operator, Write};
+use crate::kernel::{Step, Stream, Tile};
+use crate::plan::Room;
+use crate::simd::{Lanes, Methods, Portable, Vector};
+
+/// Entries that compute before their reductions' operands are added up.
+const CHUNK: usize = 1024;
+
+/// # Safety
+/// Invariants 4 to 7 hold for the entries in `bounds`.
+#[inline]
+pub(super) unsafe fn gather(
+    executor: &Executor<'_>,
+    step: usize,
+    bounds: &Bounds,
+    tally: &mut Tally,
+) {
+    let (Executor { launch, batch, .. }, Some(list)) = (executor, executor.launch.list) else {
+        return;
+    };
+    tally.slots.clear();
+    list.choose(bounds, &mut tally.slots);
+    if tally.slots.is_empty() {
+        return;
+    }
+    let (slots, own) = (std::mem::take(&mut tally.slots), &StageOf { batch, step, stage: 0 });
+    let mut streams = SmallVec::<[Stream; 8]>::from_slice(batch.homes(step));
+    for slots in slots.chunks(CHUNK) {
+        // An entry's number in the tile is its third count.
+        let counts = Bounds::of_shape([1, 1, slots.len(), 1]);
+        // SAFETY: the caller's promise; the loop stores for each entry.
+        unsafe {
+            tally.reduce(
+                (executor, step),
+                (&launch.schedule.stages[0], &counts),
+                &mut streams,
+                |streams| {
+                    (batch.code().nests[0].run)(&Tile {
+                        entries: Some((list, slots)),
+                        ..executor.tile(own, counts, streams)
+                    });
+                },
+            );
+        }
+    }
+    tally.slots = slots;
+}
+
+/// Applies, in list order, the writes to the cells in `owned` and to the halo cells nearest them.
+///
+/// # Safety
+/// Invariants 4 to 7 hold for those cells, and every entry within reach has computed.
+pub(super) unsafe fn scatter(
+    executor: &Executor<'_>,
+    step: usize,
+    owned: &Bounds,
+    slots: &mut Vec<u32>,
+) {
+    let (launch, Some(list)) = (executor.launch, executor.launch.list) else { return };
+    let reach = launch.write_reach;
+    slots.clear();
+    choose_around(
+        list,
+        owned.widened(&reach.map(|by| [-(by as isize), by as isize])),
+        launch.edges.periods,
+        slots,
+    );
+    if slots.is_empty() {
+        return;
+    }
+    if reach != [0; RANK] {
+        slots.sort_unstable_by_key(|&slot| list.places[slot as usize]);
+    }
+    let writer = |write| Writer {
+        executor,
+        step,
+        write,
+        room: launch.room(write.field),
+        homes: executor.batch.homes(step),
+    };
+    let writers: SmallVec<[Writer<'_>; 2]> = launch.schedule.writes.iter().map(writer).collect();
+    for &slot in &*slots {
+        // SAFETY: the caller's promise.
+        writers.iter().for_each(|writer| unsafe { writer.apply(slot, list.cell(slot), owned) });
+    }
+}
+
+/// Chooses each entry once from a box that may reach across the seams of periodic axes.
+fn choose_around(
+    list: &RawPoints,
+    bounds: Bounds,
+    mut periods: [isize; RANK],
+    slots: &mut Vec<u32>,
+) {
+    let crosses = |&axis: &usize| {
+        periods[axis] > 0 && (bounds.start[axis] < 0 || bounds.end[axis] > periods[axis])
+    };
+    let Some(axis) = (0..RANK).find(crosses) else { return list.choose(&bounds, slots) };
+    let period = std::mem::take(&mut periods[axis]);
+    if bounds.len(axis) >= period as usize {
+        return choose_around(list, bounds.with(axis, list.hull.range(axis)), periods, slots);
+    }
+    let [start, end] = [bounds.start[axis], bounds.end[axis]].map(|index| index.rem_euclid(period));
+    for part in [0..end, start..list.hull.end[axis]] {
+        choose_around(list, bounds.with(axis, part), periods, slots);
+    }
+}
+
+/// One write in one step.
+struct Writer<'a> {
+    executor: &'a Executor<'a>,
+    step: usize,
+    write: &'a Write,
+    room: Room<'a>,
+    homes: &'a [Stream],
+}
+
+impl Writer<'_> {
+    /// # Safety
+    /// The entry has computed, and `buffer` is one of those that it holds, of type `T`.
+    #[inline]
+    unsafe fn held<T: Element>(&self, buffer: usize, slot: u32) -> T {
+        debug_assert!(matches!(self.executor.launch.schedule.buffers[buffer].home, Home::Held));
+        // SAFETY: the caller's promise.
+        unsafe { self.homes[buffer].origin.cast::<T>().add(slot as usize).read() }
+    }
+
+    /// # Safety
+    /// As for [`scatter`].
+    unsafe fn apply(&self, slot: u32, entry: [isize; RANK], owned: &Bounds) {
+        let (Self { executor, step, write, room, .. }, launch) = (self, self.executor.launch);
+        // SAFETY: the caller's promise, and invariant 5 for the types.
+        let number = |buffer: usize| unsafe { self.held::<isize>(buffer, slot) };
+        // SAFETY: as above.
+        if write.taken.is_some_and(|taken| !unsafe { self.held::<bool>(taken, slot) }) {
+            return;
+        }
+        let lacks = launch.schedule.fields[write.field].lacks;
+        let cell: [isize; RANK] = array::from_fn(|axis| {
+            let index =
+                write.indices[axis].map_or(entry[axis], number).saturating_add(write.offset[axis]);
+            match (lacks[axis], room.wraps[axis]) {
+                (true, _) => 0,
+                (_, true) => index.rem_euclid(room.interior.end[axis]),
+                _ => index,
+            }
+        });
+        let owner = array::from_fn(|axis| cell[axis].min(room.interior.end[axis] - 1).max(0));
+        if !owned.has(owner) {
+            return;
+        }
+        if !room.cells.has(cell) {
+            let fault = Fault::Write(launch.info.fields[write.field].name);
+            return StageOf { batch: &executor.batch, step: *step, stage: 0 }.fault(fault, entry);
+        }
+        // An index that is out of range has been reported.
+        let (cells, component) = (
+            launch.field(write.field, *step),
+            write.component.1.map_or(write.component.0, |own| number(own) as usize),
+        );
+        if component >= cells.view.components {
+            return;
+        }
+        let (view, own) =
+            (cells.view.component(component), Bounds::of_point(gathered(cell, lacks, 0)));
+        let shares_it = |level: &&RawField| {
+            !room.interior.has(cell) && cells.field.is_some_and(|field| field.grid == level.grid)
+        };
+        // SAFETY: the caller's promise; the cell has been checked, and the value has the field's type.
+        unsafe {
+            with_kind!(view.kind, T => {
+                let address = view.address(own.start).cast::<T>();
+                address.write(combine(write.operator, address.read(), self.held::<T>(write.value, slot)));
+            });
+            cells.field.iter().for_each(|field| field.images.spread(&view, &own));
+            for level in room
+                .levels
+                .iter()
+                .filter(shares_it)
+                .filter(|level| level.view.origin != cells.view.origin)
+            {
+                let other = level.view.component(component);
+                other.copy_from(&view, &own);
+                level.images.spread(&other, &own);
+            }
+        }
+    }
+}
+
+/// With the operations of the loops, so that it means the same.
+#[inline]
+fn combine<T: Element>(operator: Operator, old: T, new: T) -> T {
+    let lanes = Vector::<_, 8>(Portable);
+    let (a, b) = (lanes.splat(old), lanes.splat(new));
+    let result = match operator {
+        Operator::Set => return new,
+        Operator::Add => lanes.add::<T>(a, b),
+        Operator::Sub => lanes.sub::<T>(a, b),
+        Operator::Mul => lanes.mul::<T>(a, b),
+        Operator::Div => lanes.div::<T>(a, b),
+        Operator::Rem => lanes.rem::<T>(a, b),
+        Operator::And => lanes.and::<T>(a, b),
+        Operator::Or => lanes.or::<T>(a, b),
+        Operator::Xor => lanes.xor::<T>(a, b),
+        Operator::Shl => lanes.shl::<T>(a, b),
+        Operator::Shr => lanes.shr::<T>(a, b),
+    };
+    lanes.get(result, 0)
+}
