@@ -33,7 +33,8 @@ use syntax::{Errors, Helper, Imports, Options, Request, Signature, error_at};
 /// ```
 ///
 /// A parameter of type `&Field`, `&mut Field`, `&TimeField` or `&mut TimeField` has a value at each
-/// point. Any other is *uniform*: the same everywhere. The function becomes:
+/// point. With a `&Points` the kernel runs over that list, and a `&mut [T]` is an output for each
+/// entry. Any other is *uniform*: the same everywhere. The function becomes:
 ///
 /// | Item | What it is |
 /// |---|---|

@@ -13,6 +13,9 @@ mod manual {
     #[doc = include_str!("../../docs/fields.md")]
     mod fields {}
 
+    #[doc = include_str!("../../docs/programs.md")]
+    mod programs {}
+
     #[doc = include_str!("../../docs/performance.md")]
     mod performance {}
 }

@@ -68,7 +68,11 @@ impl Parameter {
 
 fn is_plain_value(ty: &Type) -> bool {
     match bare_type(ty) {
-        Type::Path(path) => path.path.segments.iter().all(|segment| segment.arguments.is_none() && segment.ident != "String"),
+        Type::Path(path) => path
+            .path
+            .segments
+            .iter()
+            .all(|segment| segment.arguments.is_none() && segment.ident != "String"),
         Type::Array(array) => is_plain_value(&array.elem),
         Type::Tuple(tuple) => tuple.elems.iter().all(is_plain_value),
         _ => false,

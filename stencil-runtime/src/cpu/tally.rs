@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::executor::Executor;
 use super::scratch::Scratch;
-use crate::bounds::{Bounds, RANK};
+use crate::bounds::{Bounds, LAST};
 use crate::element::Number;
 use crate::field::LINE;
 use crate::kernel::Stream;
@@ -108,8 +108,10 @@ impl Tally {
         let memory = self.operands.reserve(count * room);
         let operands = operands.zip((0..).map(|number| memory.wrapping_add(number * room)));
         for ((_, buffer, size), start) in operands.clone() {
-            let strides = array::from_fn(|level| {
-                (shape[level + 1..RANK].iter().product::<usize>() * size) as isize
+            // The entries of a list have other numbers in the place of the counts that stand still.
+            let strides = array::from_fn(|level| match shape[level] {
+                1 if level < LAST => 0,
+                _ => (shape[level + 1..].iter().product::<usize>() * size) as isize,
             });
             let origin = Stream::dense(start, strides).address(counts.start.map(|count| -count));
             streams[buffer] = Stream::dense(origin, strides).limited_to(|| *counts);
