@@ -10,7 +10,7 @@ pub fn pattern<const N: usize>(index: [usize; N], seed: usize) -> f64 {
 }
 
 /// A sum with pseudo-random weights, and the L2 norm, of values in row-major order.
-pub fn checksum(values: impl Iterator<Item = f64>) -> [f64; 2] {
+pub fn checksum(values: impl Iterator<Item = f64>) -> Vec<f64> {
     let (mut weighted, mut squares) = (0.0, 0.0);
     for (n, value) in values.enumerate() {
         let x = (n as u32).wrapping_mul(2_654_435_761);
@@ -18,5 +18,5 @@ pub fn checksum(values: impl Iterator<Item = f64>) -> [f64; 2] {
         weighted += (f64::from(x) / 2_147_483_648.0 - 1.0) * value;
         squares += value * value;
     }
-    [weighted, f64::sqrt(squares)]
+    vec![weighted, f64::sqrt(squares)]
 }

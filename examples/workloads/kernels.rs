@@ -1,5 +1,20 @@
 //! The workloads' kernels, once with the plain loop's arithmetic and once with `fast_math`.
 
+use stencil_runtime::stencil;
+
+/// The velocities of D3Q19, and their weights.
+#[stencil(helper)]
+#[rustfmt::skip]
+pub const E: [[isize; 3]; 19] = [
+    [0, 0, 0],
+    [0, 0, 1], [0, 0, -1], [0, 1, 0], [0, -1, 0], [1, 0, 0], [-1, 0, 0],
+    [0, 1, 1], [0, -1, -1], [0, 1, -1], [0, -1, 1], [1, 0, 1], [-1, 0, -1],
+    [1, 0, -1], [-1, 0, 1], [1, 1, 0], [-1, -1, 0], [1, -1, 0], [-1, 1, 0],
+];
+
+/// By the number of axes that a velocity moves along.
+pub const WEIGHTS: [f64; 3] = [1.0 / 3.0, 1.0 / 18.0, 1.0 / 36.0];
+
 macro_rules! kernels {
     ($($option:ident)?) => {
         use stencil_runtime::prelude::*;
@@ -18,6 +33,44 @@ macro_rules! kernels {
         #[stencil($($option)?)]
         pub fn wave3d(u: &mut TimeField<f32, 3>, courant: &Field<f32, 3>) {
             u[t + 1] = 2.0 * u - u[t - 1] + courant * laplace::<8>(&u);
+        }
+
+        #[stencil(axes(y, x), $($option)?)]
+        pub fn jacobi2d(u: &mut TimeField<f64, 2>, rhs: &Field<f64, 2>) -> f64 {
+            let new = 0.25 * (u[y - 1] + u[y + 1] + u[x - 1] + u[x + 1] + rhs);
+            u[t + 1] = new;
+            sum((new - u) * (new - u))
+        }
+
+        #[stencil(uses(super::E), $($option)?)]
+        pub fn lbm3d(f: &mut TimeField<[f32; 19], 3>, omega: f32) {
+            let (mut p, mut v) = ([0.0; 19], [0.0; 3]);
+            for q in 0..19 {
+                p[q] = f[-E[q]][q];
+            }
+            let rho: f32 = p.iter().sum();
+            for axis in 0..3 {
+                for q in 0..19 {
+                    match E[q][axis] {
+                        1 => v[axis] += p[q],
+                        -1 => v[axis] -= p[q],
+                        _ => {}
+                    }
+                }
+                v[axis] *= rho.recip();
+            }
+            let at_rest = 1.0 - 1.5 * dot(v, v);
+            let weighted = [0, 1, 2].map(|moves| omega * super::WEIGHTS[moves] as f32);
+            let share = [weighted[0] * rho, weighted[1] * rho, weighted[2] * rho];
+            let kept = 1.0 - omega;
+            f[t + 1][0] = kept * p[0] + share[0] * at_rest;
+            // Opposite velocities follow each other, and differ only in the sign of the odd part.
+            for q in (1..19).step_by(2) {
+                let (speed, share) = (dot(E[q], v), share[if q < 7 { 1 } else { 2 }]);
+                let (even, odd) = (at_rest + 4.5 * speed * speed, 3.0 * speed);
+                f[t + 1][q] = kept * p[q] + share * (even + odd);
+                f[t + 1][q + 1] = kept * p[q + 1] + share * (even - odd);
+            }
         }
 
         #[stencil(axes(k, j, i), $($option)?)]

@@ -18,7 +18,7 @@ use stencil_runtime::prelude::*;
 use stencil_runtime::{Error, InstructionSet};
 
 use data::{checksum, pattern};
-use kernels::{exact, fast};
+use kernels::{E, WEIGHTS, exact, fast};
 
 const TIMED_RUNS: usize = 5;
 
@@ -29,6 +29,8 @@ enum Workload {
     Wave3d,
     Hdiff,
     Tridiag,
+    Jacobi2d,
+    Lbm3d,
 }
 
 #[derive(Parser)]
@@ -48,7 +50,7 @@ struct Arguments {
 }
 
 /// The best time in seconds, and the result's checksum.
-type Report = (f64, [f64; 2]);
+type Report = (f64, Vec<f64>);
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
@@ -68,6 +70,8 @@ fn main() -> Result<()> {
         Workload::Wave3d => wave3d(&arguments),
         Workload::Hdiff => hdiff(&arguments),
         Workload::Tridiag => tridiag(&arguments),
+        Workload::Jacobi2d => jacobi2d(&arguments),
+        Workload::Lbm3d => lbm3d(&arguments),
     })?;
     let simd = InstructionSet::current().to_string();
     let settings = serde_json::json!({ "simd": simd, "fast_math": arguments.fast_math });
@@ -130,6 +134,51 @@ fn tridiag(arguments: &Arguments) -> Result<Report> {
     })
 }
 
+fn jacobi2d(arguments: &Arguments) -> Result<Report> {
+    let (grid, mut residuals) = (arguments.grid::<2>()?, Vec::new());
+    let sample = |index: [usize; 2], seed| pattern(index.map(|i| i + 1), seed);
+    let rhs = Field::from_fn(&grid, |index| 0.01 * sample(index, 1))?;
+    let run = |u: &mut TimeField<f64, 2>| {
+        let mut program = Program::new();
+        let residual = match arguments.fast_math {
+            false => program.add(exact::jacobi2d::call(u, &rhs)),
+            true => program.add(fast::jacobi2d::call(u, &rhs)),
+        };
+        let history = program.history(residual);
+        residuals.clone_from(&program.run(arguments.steps)?[history]);
+        Ok(())
+    };
+    let (seconds, mut checksum) = measure(bordered(grid)?, |index| sample(index, 0), run)?;
+    checksum.push(residuals.iter().zip(1..).map(|(residual, t)| f64::from(t) * residual).sum());
+    Ok((seconds, checksum))
+}
+
+fn lbm3d(arguments: &Arguments) -> Result<Report> {
+    const OMEGA: f32 = 1.75;
+    let weight = |q: usize| WEIGHTS[E[q].iter().filter(|&&step| step != 0).count()];
+    let equilibrium = |index: [isize; 3], drift: f64| -> [f32; 19] {
+        let sample = |seed| pattern(index.map(|i| (i + 1) as usize), seed);
+        let mut v = [1, 2, 3].map(|seed| 0.1 * (sample(seed) - 0.5));
+        v[2] += drift;
+        let (rho, squared) = (0.95 + 0.1 * sample(0), v.iter().map(|v| v * v).sum::<f64>());
+        std::array::from_fn(|q| {
+            let speed: f64 = E[q].iter().zip(v).map(|(&e, v)| e as f64 * v).sum();
+            (weight(q) * rho * (1.0 + 3.0 * speed + 4.5 * speed * speed - 1.5 * squared)) as f32
+        })
+    };
+    let mut f = TimeField::zeros(&arguments.grid()?.halo(exact::lbm3d::HALO), 1)?;
+    f.now_mut().set_halo(|index| equilibrium(index, 0.0));
+    let reset = |f: &mut TimeField<_, 3>| {
+        f.now_mut().set_interior(|index| equilibrium(index.map(usize::cast_signed), 0.05));
+    };
+    let seconds = best_time(&mut f, reset, |f| match arguments.fast_math {
+        false => exact::lbm3d::call(f, OMEGA).steps(arguments.steps).run(),
+        true => fast::lbm3d::call(f, OMEGA).steps(arguments.steps).run(),
+    })?;
+    let excess = |q| f.now().component(q).into_iter().map(move |&own| f64::from(own) - weight(q));
+    Ok((seconds, checksum((0..19).flat_map(excess))))
+}
+
 /// Each step is a call of its own, on the same inputs.
 fn repeat(
     grid: &Grid<3>,
@@ -142,7 +191,7 @@ fn repeat(
     Ok((seconds, checksum(out.view().iter().copied())))
 }
 
-/// Both heat workloads have the pattern in a fixed halo, around an interior that is `warm`.
+/// Zeros, with the pattern in a fixed halo.
 fn bordered<T: Real, const N: usize>(grid: Grid<N>) -> Result<TimeField<T, N>, Error> {
     let mut u = TimeField::zeros(&grid.halo(1), 1)?;
     u.now_mut().set_halo(|index| T::from_f64(pattern(index.map(|i| (i + 1) as usize), 0)));
@@ -157,7 +206,7 @@ fn warm<const N: usize>(index: [usize; N]) -> f64 {
 fn measure<T: Real + Into<f64>, const N: usize>(
     mut u: TimeField<T, N>,
     start: impl Fn([usize; N]) -> f64,
-    run: impl Fn(&mut TimeField<T, N>) -> Result<(), Error>,
+    run: impl FnMut(&mut TimeField<T, N>) -> Result<(), Error>,
 ) -> Result<Report>
 where
     Dim<[usize; N]>: Dimension,
@@ -175,7 +224,7 @@ where
 fn best_time<S>(
     state: &mut S,
     reset: impl Fn(&mut S),
-    run: impl Fn(&mut S) -> Result<(), Error>,
+    mut run: impl FnMut(&mut S) -> Result<(), Error>,
 ) -> Result<f64> {
     let mut seconds = Vec::new();
     for _ in 0..=TIMED_RUNS {
