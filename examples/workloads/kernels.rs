@@ -44,19 +44,27 @@ macro_rules! kernels {
 
         #[stencil(uses(super::E), $($option)?)]
         pub fn lbm3d(f: &mut TimeField<[f32; 19], 3>, omega: f32) {
-            let (mut p, mut v) = ([0.0; 19], [0.0; 3]);
+            let mut p = [0.0; 19];
             for q in 0..19 {
                 p[q] = f[-E[q]][q];
             }
-            let rho: f32 = p.iter().sum();
-            for axis in 0..3 {
-                for q in 0..19 {
+            // Opposite velocities follow each other, and share most of their work.
+            let (mut masses, mut v) = ([0.0; 9], [0.0; 3]);
+            for pair in 0..9 {
+                let q = 2 * pair + 1;
+                masses[pair] = p[q] + p[q + 1];
+                for axis in 0..3 {
                     match E[q][axis] {
-                        1 => v[axis] += p[q],
-                        -1 => v[axis] -= p[q],
+                        1 if pair < 3 => v[axis] = p[q] - p[q + 1],
+                        1 => v[axis] += p[q] - p[q + 1],
+                        -1 => v[axis] -= p[q] - p[q + 1],
                         _ => {}
                     }
                 }
+            }
+            let [a, b, c, d, e, g, h, i, j] = masses;
+            let rho: f32 = (p[0] + (a + b)) + (c + d) + ((e + g) + (h + (i + j)));
+            for axis in 0..3 {
                 v[axis] *= rho.recip();
             }
             let at_rest = 1.0 - 1.5 * dot(v, v);
@@ -64,12 +72,12 @@ macro_rules! kernels {
             let share = [weighted[0] * rho, weighted[1] * rho, weighted[2] * rho];
             let kept = 1.0 - omega;
             f[t + 1][0] = kept * p[0] + share[0] * at_rest;
-            // Opposite velocities follow each other, and differ only in the sign of the odd part.
             for q in (1..19).step_by(2) {
                 let (speed, share) = (dot(E[q], v), share[if q < 7 { 1 } else { 2 }]);
-                let (even, odd) = (at_rest + 4.5 * speed * speed, 3.0 * speed);
-                f[t + 1][q] = kept * p[q] + share * (even + odd);
-                f[t + 1][q + 1] = kept * p[q + 1] + share * (even - odd);
+                let even = share * at_rest + 4.5 * share * (speed * speed);
+                let odd = 3.0 * share * speed;
+                f[t + 1][q] = kept * p[q] + (even + odd);
+                f[t + 1][q + 1] = kept * p[q + 1] + (even - odd);
             }
         }
 

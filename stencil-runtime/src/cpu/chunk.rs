@@ -55,6 +55,7 @@ pub(super) fn choose(
         _ if !is_cut(level) => counts.len(level),
         LAST if sweeps => SWEPT_LINES * lanes,
         _ if Some(level) == across => lanes,
+        _ if walk.dense && !sweeps => code.nests[pass.stages.end - 1].block[level],
         _ => 1,
     });
     loop {

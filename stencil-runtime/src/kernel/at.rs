@@ -34,8 +34,8 @@ pub(super) struct At<
     pub lanes: L,
     pub frame: &'a Frame<'a, PORTS, UNIFORMS>,
     pub counts: [isize; RANK],
-    /// Each port's address at `counts`.
-    pub pointers: &'a [*mut u8; PORTS],
+    /// Each port's address at `counts`, if the loops keep those.
+    pub pointers: Option<&'a [*mut u8; PORTS]>,
     /// A constant added to `counts`, so that the rows of a block are seen to share their loads.
     pub shift: [isize; RANK],
     /// The number of lanes that are points.
@@ -58,7 +58,11 @@ impl<'a, L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool,
                 + (offset[1] + shift[1]) * strides[1]
                 + (offset[2] + shift[2]) * strides[2];
             let along = offset[LAST] * if DENSE { size as isize } else { strides[LAST] };
-            let address = self.pointers[port].wrapping_offset(across).wrapping_offset(along);
+            let here = match self.pointers {
+                Some(pointers) => pointers[port],
+                None => self.frame.address(port, self.counts, size, DENSE),
+            };
+            let address = here.wrapping_offset(across).wrapping_offset(along);
             debug_assert!(
                 [0, self.active - 1].into_iter().all(|lane| {
                     (limits[0]..=limits[1]).contains(&self.of_lane(port, address, lane).addr())

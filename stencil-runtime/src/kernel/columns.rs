@@ -6,7 +6,7 @@ use bytemuck::Zeroable;
 
 use super::at::{At, FULL, PARTIAL, SCATTERED};
 use super::code::Body;
-use super::frame::Frame;
+use super::frame::{self, Frame};
 use super::tile::Tile;
 use crate::bounds::{LAST, RANK};
 use crate::simd::{Available, Isa, Lanes, Vectorised, prefetch, with_lanes};
@@ -81,7 +81,8 @@ impl<
     #[inline(always)]
     fn planes<L: Lanes>(self, lanes: L) {
         let (tile, bounds) = (self.0, self.0.bounds);
-        let frame = &Frame::<P, U>::new(tile, B::BUFFERS, B::LACKS, B::DEFERRED);
+        let streams = &frame::streams(tile, &B::BUFFERS);
+        let frame = &Frame::<P, U>::new(tile, streams, &B::LACKS, B::DEFERRED);
         // Registers hold the levels just before this one, which a strided sweep has not computed.
         let together = match tile.walk.steps[tile.walk.axes[1]].abs() {
             1 if CONTIGUOUS => LEVELS,
@@ -143,7 +144,7 @@ impl<
                 if const { $number == 0 || (MODE == FULL && $number < Self::ABREAST) } {
                     let ($vector, x) = ($number, $number * L::COUNT as isize);
                     let pointers = &frame.along(&first, x, B::SIZES, false);
-                    let $at = At::<L, P, U, false, MODE> { lanes, frame, counts, pointers, shift: [0, 0, 0, x], active };
+                    let $at = At::<L, P, U, false, MODE> { lanes, frame, counts, pointers: Some(pointers), shift: [0, 0, 0, x], active };
                     $body;
                 }
             )*};
@@ -152,8 +153,10 @@ impl<
         abreast!(|vector, at| carried[vector] = B::enter(at));
         for _ in 0..levels {
             abreast!(|vector, at| {
-                if const { MODE == FULL } {
-                    Self::prefetch(at.pointers, frame.ahead);
+                if const { MODE == FULL }
+                    && let Some(pointers) = at.pointers
+                {
+                    Self::prefetch(pointers, frame.ahead);
                 }
                 B::store(at, B::compute(at, &mut carried[vector]))
             });

@@ -4,7 +4,7 @@ use bytemuck::Zeroable;
 
 use super::at::{At, SCATTERED};
 use super::code::Body;
-use super::frame::Frame;
+use super::frame::{self, Frame};
 use super::tile::Tile;
 use crate::bounds::{RANK, distance};
 use crate::simd::{Lanes, Portable, with_lanes};
@@ -38,11 +38,12 @@ fn each<
     tile: &Tile<'_>,
 ) {
     let Some((list, slots)) = tile.entries else { return };
-    let frame = &Frame::<P, U>::new(tile, B::BUFFERS, B::LACKS, B::DEFERRED);
+    let streams = &frame::streams(tile, &B::BUFFERS);
+    let frame = &Frame::<P, U>::new(tile, streams, &B::LACKS, B::DEFERRED);
     for (number, &slot) in slots.iter().enumerate() {
         let counts = list.cell(slot);
         let entry = [slot as isize, list.places[slot as usize] as isize, number as isize, 0];
-        let pointers = &std::array::from_fn(|port| match &frame.streams[port] {
+        let pointers = &std::array::from_fn(|port| match &streams[port] {
             field if B::IN_FIELD[port] => field.address(counts),
             own => own.origin.wrapping_offset(distance(entry, own.advances)),
         });
@@ -50,7 +51,7 @@ fn each<
             lanes,
             frame,
             counts,
-            pointers,
+            pointers: Some(pointers),
             shift: [0; RANK],
             active: 1,
         };

@@ -6,13 +6,17 @@ use super::schedule::{Axes, Targets};
 use super::tile::{Stream, Tile, Walk};
 use crate::bounds::{LAST, RANK};
 
+/// With more ports than this, their addresses do not fit the registers, and the optimiser no longer
+/// unrolls loops over them. Each access then works its address out, and leaves the rest to it.
+pub(super) const FEW: usize = 8;
+
 /// What stays the same over a tile, copied so that the optimiser knows that no store changes it.
 pub(super) struct Frame<'a, const PORTS: usize, const UNIFORMS: usize> {
     pub tile: &'a Tile<'a>,
     pub ahead: isize,
     pub walk: Walk,
-    pub streams: [Stream; PORTS],
-    lacks: [Axes; PORTS],
+    pub streams: &'a [Stream; PORTS],
+    lacks: &'static [Axes; PORTS],
     pub outcomes: u64,
     pub live: Targets,
     /// Hidden from the optimiser. Unlike with `opaque`, equal uses of it are still seen to be equal.
@@ -21,19 +25,31 @@ pub(super) struct Frame<'a, const PORTS: usize, const UNIFORMS: usize> {
     pub ready: [bool; UNIFORMS],
 }
 
+/// The streams of these buffers, for a [`Frame`].
+#[inline(always)]
+pub(super) fn streams<const PORTS: usize>(
+    tile: &Tile<'_>,
+    buffers: &[usize; PORTS],
+) -> [Stream; PORTS] {
+    std::array::from_fn(
+        #[inline(always)]
+        |port| tile.streams[buffers[port]],
+    )
+}
+
 impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
     #[inline(always)]
     pub fn new(
         tile: &'a Tile<'a>,
-        buffers: [usize; PORTS],
-        lacks: [Axes; PORTS],
+        streams: &'a [Stream; PORTS],
+        lacks: &'static [Axes; PORTS],
         deferred: &[usize],
     ) -> Self {
         let mut frame = Self {
             tile,
             ahead: tile.ahead,
             walk: *tile.walk,
-            streams: [Stream::NONE; PORTS],
+            streams,
             lacks,
             outcomes: tile.outcomes,
             live: tile.live,
@@ -41,9 +57,6 @@ impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
             uniforms: *tile.uniforms.first_chunk().expect("a value for each uniform"),
             ready: [false; UNIFORMS],
         };
-        for (stream, buffer) in frame.streams.iter_mut().zip(&buffers) {
-            *stream = tile.streams[*buffer];
-        }
         for &slot in deferred {
             if let Some(bits) = tile.step.ready(slot) {
                 (frame.uniforms[slot], frame.ready[slot]) = (bits, true);
@@ -80,19 +93,25 @@ impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
     /// Moves each port's address on by `count` in one loop.
     #[inline(always)]
     pub fn advance(&self, pointers: &mut [*mut u8; PORTS], level: usize, count: isize) {
-        for (pointer, stream) in pointers.iter_mut().zip(&self.streams) {
+        for (pointer, stream) in pointers.iter_mut().zip(self.streams) {
             *pointer = opaque(pointer.wrapping_offset(count * stream.advances[level]));
         }
     }
 
+    /// One port's address, if its elements of this `size` follow each other along the vectors.
+    #[inline(always)]
+    pub fn address(&self, port: usize, counts: [isize; RANK], size: usize, dense: bool) -> *mut u8 {
+        let x = opaque(ptr::without_provenance_mut(counts[LAST] as usize)).addr() as isize;
+        let along = if self.is_level(port, dense) { 0 } else { x * size as isize };
+        self.streams[port].row(counts, dense).wrapping_offset(along)
+    }
+
     /// Each port's address at the start of a row.
     #[inline(always)]
-    pub fn row(&self, [w, z, y, _]: [isize; RANK], dense: bool) -> [*mut u8; PORTS] {
+    pub fn row(&self, counts: [isize; RANK], dense: bool) -> [*mut u8; PORTS] {
         let mut pointers = [ptr::null_mut(); PORTS];
-        for (pointer, stream) in pointers.iter_mut().zip(&self.streams) {
-            let advances = if dense { &stream.strides } else { &stream.advances };
-            *pointer =
-                stream.origin.wrapping_offset(w * advances[0] + z * advances[1] + y * advances[2]);
+        for (pointer, stream) in pointers.iter_mut().zip(self.streams) {
+            *pointer = stream.row(counts, dense);
         }
         pointers
     }

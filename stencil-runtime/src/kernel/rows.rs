@@ -6,7 +6,7 @@ use bytemuck::Zeroable;
 
 use super::at::{At, FULL, PARTIAL, STREAMING};
 use super::code::Body;
-use super::frame::{Frame, opaque};
+use super::frame::{self, FEW, Frame, opaque};
 use super::schedule::Targets;
 use super::tile::Tile;
 use crate::bounds::{Bounds, LAST, RANK};
@@ -90,7 +90,8 @@ impl<
     #[inline(always)]
     fn rows<L: Lanes>(self, lanes: L) {
         let Self(tile, &Bounds { start, end }, _) = self;
-        let frame = &Frame::<P, U>::new(tile, B::BUFFERS, B::LACKS, B::DEFERRED);
+        let streams = &frame::streams(tile, &B::BUFFERS);
+        let frame = &Frame::<P, U>::new(tile, streams, &B::LACKS, B::DEFERRED);
         let streaming = tile.streaming;
         // A short row would lose more by an extra vector than it gains by alignment.
         let aligns = end[LAST] - start[LAST] > 4 * L::COUNT as isize;
@@ -120,23 +121,28 @@ impl<
         aligns: bool,
         streaming: bool,
     ) {
-        let (row, whole) = (&frame.row(counts, DENSE), L::COUNT as isize);
+        let (row, whole) = (
+            &if const { P > FEW } { None } else { Some(frame.row(counts, DENSE)) },
+            L::COUNT as isize,
+        );
         let mut partial = 0;
         if aligns && let Some(port) = B::ALIGNED {
-            let first = Self::along(frame, row, counts[LAST])[port];
+            let first = frame.address(port, counts, B::SIZES[port], DENSE);
             partial = first.addr().wrapping_neg() / B::SIZES[port] % L::COUNT;
         }
         loop {
             let mut carried = [[L::Reg::zeroed(); C]; 4];
             if partial == 0 {
                 if const { DENSE && C > 0 } && counts[LAST] <= end - whole {
-                    let pointers = &Self::along(frame, row, counts[LAST]);
+                    let pointers = Self::along(frame, row, counts[LAST]);
+                    let pointers = pointers.as_ref();
                     let at =
                         At { lanes, frame, counts, pointers, shift: [0; RANK], active: L::COUNT };
                     carried = Self::enter(at);
                 }
                 while counts[LAST] <= end - whole {
-                    let pointers = &Self::along(frame, row, counts[LAST]);
+                    let pointers = Self::along(frame, row, counts[LAST]);
+                    let pointers = pointers.as_ref();
                     Self::block::<L, FULL>(
                         At { lanes, frame, counts, pointers, shift: [0; RANK], active: L::COUNT },
                         &mut carried,
@@ -149,7 +155,8 @@ impl<
                     return;
                 }
             }
-            let pointers = &Self::along(frame, row, counts[LAST]);
+            let pointers = Self::along(frame, row, counts[LAST]);
+            let pointers = pointers.as_ref();
             Self::block::<L, PARTIAL>(
                 At { lanes, frame, counts, pointers, shift: [0; RANK], active: partial },
                 &mut carried,
@@ -161,12 +168,16 @@ impl<
     }
 
     #[inline(always)]
-    fn along(frame: &Frame<'_, P, U>, row: &[*mut u8; P], x: isize) -> [*mut u8; P] {
-        let mut pointers = frame.along(row, x, B::SIZES, DENSE);
+    fn along(
+        frame: &Frame<'_, P, U>,
+        row: &Option<[*mut u8; P]>,
+        x: isize,
+    ) -> Option<[*mut u8; P]> {
+        let mut pointers = frame.along(row.as_ref()?, x, B::SIZES, DENSE);
         for pointer in &mut pointers {
             *pointer = opaque(*pointer);
         }
-        pointers
+        Some(pointers)
     }
 
     #[inline(always)]

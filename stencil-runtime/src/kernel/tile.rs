@@ -87,6 +87,13 @@ impl Stream {
         self.origin.wrapping_offset(distance(index, self.strides))
     }
 
+    /// The address at the start of a row.
+    #[inline(always)]
+    pub fn row(&self, [w, z, y, _]: [isize; RANK], dense: bool) -> *mut u8 {
+        let advances = if dense { &self.strides } else { &self.advances };
+        self.origin.wrapping_offset(w * advances[0] + z * advances[1] + y * advances[2])
+    }
+
     /// The same, with debug builds checking that only `cells` are used.
     #[inline]
     pub fn limited_to(mut self, cells: impl FnOnce() -> Bounds) -> Self {
