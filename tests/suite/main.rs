@@ -26,6 +26,7 @@ mod settings;
 mod staggering;
 mod strict;
 mod survey;
+mod swapping;
 mod sweeps;
 mod threads;
 mod tiles;

@@ -8,6 +8,7 @@ use std::{array, mem};
 use smallvec::SmallVec;
 
 use super::executor::{Executor, Task};
+use super::swap::Swap;
 use super::tally::Tally;
 use super::team;
 use crate::bounds::{Bounds, LAST, RANK};
@@ -212,6 +213,7 @@ impl Group {
         let passes =
             tasks.iter().filter(|task| matches!(task.act.job, Job::Pass(_) | Job::Carry(_)));
         let launches: SmallVec<[&Launch<'_>; 4]> = passes.map(|task| task.act.launch).collect();
+        let saved: usize = tasks[0].executor.swaps.iter().map(Swap::saved).sum();
         let work = Work {
             bounds: flat,
             steps,
@@ -224,7 +226,7 @@ impl Group {
             periodic,
             in_place: chain.acts().any(|act| act.is_in_place()),
             has_columns: column > 1,
-            bytes: Launch::bytes_per_point(&launches) * column,
+            bytes: (Launch::bytes_per_point(&launches) - saved) * column,
             cycles: tasks.iter().map(Task::cycles).sum::<f64>() / flat.volume() as f64,
             grain,
         };

@@ -151,6 +151,18 @@ impl<'a> Batch<'a> {
         &self.homes[step * buffers..][..buffers]
     }
 
+    pub fn steps(&self) -> usize {
+        self.homes.len() / self.launch.schedule.buffers.len()
+    }
+
+    /// Puts some buffers elsewhere, by their number and the step.
+    pub fn rehouse(&mut self, home: impl Fn(usize, usize) -> Option<Stream>) {
+        let buffers = self.launch.schedule.buffers.len();
+        for (place, own) in self.homes.iter_mut().enumerate() {
+            *own = home(place % buffers, place / buffers).unwrap_or(*own);
+        }
+    }
+
     /// Counts the calls of all steps.
     #[inline]
     fn turn(&self, step: usize) -> usize {

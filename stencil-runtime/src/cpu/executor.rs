@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::batch::{Batch, StageOf};
 use super::machine::Machine;
+use super::swap::Swap;
 use super::tally::Tally;
 use super::worker::Worker;
 use super::{chunk, lists, walk};
@@ -32,7 +33,9 @@ pub(super) struct Executor<'a> {
     pub isa: Available,
     /// Whether the dense loops can use every field where it is.
     pub in_place: bool,
+    /// Whether some halo must be written after each box.
     pub has_images: bool,
+    pub swaps: Vec<Swap<'a>>,
     /// The steps whose reductions are wanted.
     pub wanted: Range<usize>,
     /// Whether it is one of several calls, and does nothing but reduce.
@@ -123,7 +126,7 @@ impl<'a> Task<'a> {
             plan.ahead =
                 if is_far { plan.chunk[LAST].min(self.counts.len(LAST)) as isize } else { 0 };
             // Streaming saves reading what is about to be overwritten, unless that is in cache anyway.
-            plan.streaming = is_alone && footprint > costs.shared;
+            plan.streaming = is_alone && footprint > costs.shared && self.executor.swaps.is_empty();
         }
     }
 
@@ -157,7 +160,7 @@ impl<'a> Task<'a> {
 
 impl<'a> Executor<'a> {
     #[inline]
-    pub fn new(batch: Batch<'a>, machine: &'a Machine, wanted: Range<usize>) -> Self {
+    pub fn new(mut batch: Batch<'a>, machine: &'a Machine, wanted: Range<usize>) -> Self {
         let (launch, walk) = (batch.launch, walk::of_launch(batch.launch));
         let buffers = launch.schedule.buffers.iter().zip(batch.homes(0)).zip(batch.code().kinds);
         let is_contiguous = buffers.into_iter().all(|((buffer, home), kind)| {
@@ -166,13 +169,22 @@ impl<'a> Executor<'a> {
                 || home.strides[LAST] == kind.size() as isize
         });
         let is_whole = launch.supplied.iter().all(|(_, supply)| matches!(supply, Supply::Copy(_)));
+        // In cache, a second buffer costs less than mending the halo.
+        let is_large = || {
+            launch.coverage.hull().volume().saturating_mul(Launch::bytes_per_point(&[launch]))
+                > machine.costs.l2
+        };
+        let may_swap = batch.calls == 1 && batch.steps() > 1 && is_large();
+        let swaps = if may_swap { Swap::all(launch, batch.steps()) } else { Vec::new() };
+        swaps.iter().for_each(|swap| batch.rehouse(|buffer, step| swap.home(launch, buffer, step)));
         Self {
             launch,
             walk,
             machine,
             isa: Available::up_to(machine.instruction_set),
             in_place: walk.dense && is_contiguous && is_whole,
-            has_images: launch.has_images(),
+            has_images: launch.has_images() || !swaps.is_empty(),
+            swaps,
             wanted,
             is_optional: batch.calls > 1
                 && !launch.schedule.has_effects
@@ -302,6 +314,14 @@ impl<'a> Executor<'a> {
             return;
         }
         for &buffer in self.launch.schedule.stages[stage].writes {
+            // SAFETY: the caller's promise.
+            if self
+                .swaps
+                .iter()
+                .any(|swap| unsafe { swap.settle(self.launch, buffer, step, bounds) })
+            {
+                continue;
+            }
             let buffer = &self.launch.schedule.buffers[buffer];
             if let Home::Field { field, component } = buffer.home
                 && let Some(field) = self.launch.field(field, step).field
@@ -311,6 +331,17 @@ impl<'a> Executor<'a> {
                 // SAFETY: invariant 4 and the caller's promise.
                 unsafe { field.images.spread(&field.view.component(component), &written) }
             }
+        }
+    }
+
+    /// A fault may leave a swapped field after an odd step, with its halo overwritten.
+    ///
+    /// # Safety
+    /// No tile is running.
+    pub unsafe fn recover(&self) {
+        if !self.swaps.is_empty() {
+            // SAFETY: the caller's promise.
+            unsafe { self.spread(0, 1, &self.launch.coverage.hull()) }
         }
     }
 

@@ -32,7 +32,7 @@ impl Loop<'_> {
         }
         let alarm = (&AtomicUsize::new(usize::MAX), launches.len());
         let executor = |(launch, uniforms)| {
-            let batch = Batch::new(launch, uniforms, 0..1, iter::empty(), alarm);
+            let batch = Batch::new(launch, uniforms, 0..steps.clamp(1, 2), iter::empty(), alarm);
             Executor::new(batch, self.machine, self.codes[launch.number].1.clone())
         };
         let executors: Vec<_> = launches.iter().zip(&uniforms).map(executor).collect();
@@ -93,6 +93,9 @@ fn call(executor: &Executor<'_>, tasks: &[&Task<'_>], steps: usize) -> String {
         let names = schedule.recomputed.join("`, `");
         lines.push(format!("fused, and computed again where read at an offset: `{names}`"));
     }
+    lines.extend(
+        executor.swaps.iter().map(|swap| format!("`{}` takes its steps in one buffer", swap.name)),
+    );
     lines.push(format!("passes: {}", schedule.passes.len()));
     let passes = tasks.iter().filter(|task| matches!(task.act.job, Job::Pass(_)));
     for (number, Task { plan, .. }) in passes.enumerate() {

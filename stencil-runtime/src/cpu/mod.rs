@@ -11,6 +11,7 @@ mod part;
 mod scratch;
 mod staging;
 mod steps;
+mod swap;
 mod tally;
 mod team;
 mod walk;

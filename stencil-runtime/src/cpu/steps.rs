@@ -177,6 +177,8 @@ impl<'a> Loop<'a> {
 
         let faults = executors.iter().filter_map(|own| Some((own.batch.failure()?, own.launch)));
         if let Some((failure, launch)) = faults.min_by_key(|(failure, _)| failure.step) {
+            // SAFETY: all tiles have ended.
+            executors.iter().for_each(|executor| unsafe { executor.recover() });
             // A sweep may run on columns beyond the covered ones.
             let all = launch.coverage.hull();
             let index = |axis: usize| failure.point[axis].clamp(all.start[axis], all.end[axis] - 1);

@@ -39,24 +39,39 @@ impl Images {
     ///
     /// # Safety
     /// The cells in `bounds` may be read, and their images written.
+    #[inline]
     pub unsafe fn spread(&self, view: &View, bounds: &Bounds) {
+        let everywhere = Bounds { start: [isize::MIN; RANK], end: [isize::MAX; RANK] };
         // SAFETY: the caller's promise.
-        unsafe { self.spread_from(0, view, bounds) }
+        unsafe { self.spread_within(view, bounds, &everywhere) }
+    }
+
+    /// The same for the images that lie in `cells`.
+    ///
+    /// # Safety
+    /// As for [`Self::spread`].
+    #[inline]
+    pub unsafe fn spread_within(&self, view: &View, bounds: &Bounds, cells: &Bounds) {
+        // SAFETY: the caller's promise.
+        unsafe { self.spread_from(0, view, bounds, cells) }
     }
 
     /// # Safety
     /// As for [`Self::spread`].
-    unsafe fn spread_from(&self, first_axis: usize, view: &View, bounds: &Bounds) {
+    unsafe fn spread_from(&self, first_axis: usize, view: &View, bounds: &Bounds, cells: &Bounds) {
         for axis in first_axis..RANK {
-            let range = bounds.range(axis);
-            for image in self.0[axis].iter().filter(|image| range.contains(&image.source)) {
+            let (sources, targets) = (bounds.range(axis), cells.range(axis));
+            for image in self.0[axis]
+                .iter()
+                .filter(|image| sources.contains(&image.source) && targets.contains(&image.cell))
+            {
                 let slab = |index| bounds.with(axis, index..index + 1);
                 let (target, source) =
                     (slab(image.cell), view.starting_at(slab(image.source).start));
                 // SAFETY: the caller's promise; images of images are images too.
                 unsafe {
                     view.starting_at(target.start).fill_from(&source, target.shape(), image.map);
-                    self.spread_from(axis + 1, view, &target);
+                    self.spread_from(axis + 1, view, &target, cells);
                 }
             }
         }

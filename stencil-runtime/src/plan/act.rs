@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::arguments::Pace;
 use super::launch::Launch;
 use crate::bounds::{Bounds, RANK, spread_out};
+use crate::field::RawField;
 use crate::kernel::schedule::{ANYWHERE, Axes, Home, Pass};
 
 #[derive(Clone, Copy)]
@@ -97,6 +98,15 @@ impl Launch<'_> {
             self.info.fields[index].access.writes()
                 && self.field(index, 0).field.is_some_and(|field| !field.images.is_empty())
         })
+    }
+
+    /// The buffers of a time field that knows one level and needs another for the next.
+    pub fn only_level_and_spare(&self, field: usize) -> Option<&[RawField; 2]> {
+        let (argument, levels) = (self.argument(field), self.argument(field).levels()?);
+        levels
+            .buffers()
+            .first_chunk()
+            .filter(|_| (levels.known().len(), argument.pace.ring) == (1, 2))
     }
 
     /// The cells of a field that the call is sure to write, by its own axes.
