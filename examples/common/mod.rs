@@ -1,4 +1,7 @@
 //! What the examples that check themselves have in common.
+//!
+//! The other files in this folder are modules that an example declares one by one, so that it
+//! compiles only what it uses.
 
 use std::fmt::Debug;
 use std::time::Instant;

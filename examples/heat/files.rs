@@ -5,11 +5,12 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use image::{ImageFormat, ImageReader, RgbImage};
+use image::{ImageFormat, ImageReader};
 use ndarray::{Array2, ArrayRef2};
-use ndarray_npy::npy::header::Header;
-use ndarray_npy::{ReadNpyExt, WriteNpyExt};
+use ndarray_npy::WriteNpyExt;
 use tempfile::NamedTempFile;
+
+use crate::common::{npy, picture};
 
 #[derive(Clone, Copy)]
 enum Format {
@@ -30,7 +31,7 @@ impl Format {
 pub fn load(path: &Path) -> Result<Array2<f64>> {
     let read = || {
         let values = match Format::of(path)? {
-            Format::Npy => from_npy(&fs::read(path)?)?,
+            Format::Npy => npy::read(path)?,
             Format::Png => from_png(path)?,
         };
         ensure!(!values.is_empty(), "its shape is {:?}, so it has no points", values.shape());
@@ -40,41 +41,6 @@ pub fn load(path: &Path) -> Result<Array2<f64>> {
         Ok(values)
     };
     read().with_context(|| format!("cannot read {}", path.display()))
-}
-
-fn from_npy(file: &[u8]) -> Result<Array2<f64>> {
-    let mut data = file;
-    let Header { type_descriptor, shape, .. } = Header::from_reader(&mut data)?;
-    ensure!(shape.len() == 2, "expected an array with 2 axes, found shape {shape:?}");
-    macro_rules! as_f64 {
-        ($ty:ty, $convert:expr) => {{
-            // The library would first allocate whatever the header claims.
-            let needed =
-                (shape[0] as u128 * shape[1] as u128).saturating_mul(size_of::<$ty>() as u128);
-            ensure!(
-                needed <= data.len() as u128,
-                "shape {shape:?} needs {needed} bytes of data, found {}",
-                data.len()
-            );
-            Array2::<$ty>::read_npy(file)?.mapv($convert)
-        }};
-    }
-    Ok(match type_descriptor.as_string().and_then(|code| code.get(1..)) {
-        Some("f8") => as_f64!(f64, f64::from),
-        Some("f4") => as_f64!(f32, f64::from),
-        Some("i8") => as_f64!(i64, |value| value as f64),
-        Some("i4") => as_f64!(i32, f64::from),
-        Some("i2") => as_f64!(i16, f64::from),
-        Some("i1") => as_f64!(i8, f64::from),
-        Some("u8") => as_f64!(u64, |value| value as f64),
-        Some("u4") => as_f64!(u32, f64::from),
-        Some("u2") => as_f64!(u16, f64::from),
-        Some("u1") => as_f64!(u8, f64::from),
-        Some("b1") => as_f64!(bool, f64::from),
-        _ => {
-            bail!("expected float32, float64, integers or booleans, found dtype {type_descriptor}")
-        }
-    })
 }
 
 fn from_png(path: &Path) -> Result<Array2<f64>> {
@@ -111,7 +77,8 @@ impl<'a> Destination<'a> {
             let mut writer = BufWriter::new(draft.as_file());
             match self.format {
                 Format::Npy => values.view().write_npy(&mut writer)?,
-                Format::Png => picture(values)?.write_to(&mut writer, ImageFormat::Png)?,
+                Format::Png => picture::draw(values, colorous::INFERNO, 1)?
+                    .write_to(&mut writer, ImageFormat::Png)?,
             }
             writer.flush()?;
             drop(writer);
@@ -120,15 +87,4 @@ impl<'a> Destination<'a> {
         };
         write().with_context(|| format!("cannot write {}", self.path.display()))
     }
-}
-
-fn picture(values: &ArrayRef2<f64>) -> Result<RgbImage> {
-    let coldest = values.fold(f64::INFINITY, |least, &value| least.min(value));
-    let span = values.fold(f64::MIN_POSITIVE, |most, &value| most.max(value - coldest));
-    Ok(RgbImage::from_fn(values.ncols().try_into()?, values.nrows().try_into()?, |x, y| {
-        colorous::INFERNO
-            .eval_continuous((values[[y as usize, x as usize]] - coldest) / span)
-            .into_array()
-            .into()
-    }))
 }

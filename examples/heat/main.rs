@@ -5,6 +5,12 @@
 //! cargo run --release --example heat -- --input start.npy --steps 500 --output end.npy
 //! ```
 
+#[path = "../common"]
+mod common {
+    pub mod npy;
+    pub mod picture;
+    pub mod progress;
+}
 mod files;
 
 use std::path::PathBuf;
@@ -12,7 +18,6 @@ use std::time::Instant;
 
 use anyhow::Result;
 use clap::Parser;
-use indicatif::{ProgressBar, ProgressStyle};
 use ndarray::Array2;
 use stencil_runtime::InstructionSet;
 use stencil_runtime::prelude::*;
@@ -52,16 +57,15 @@ fn run(Arguments { input, steps, output }: &Arguments) -> Result<()> {
     let grid = Grid::new([height, width]).halo(heat::HALO);
     let mut u = TimeField::from_array(&grid, 1, &start)?.with_boundary(Boundary::Reflect);
 
-    let bar = ProgressBar::new(*steps as u64);
-    bar.set_style(ProgressStyle::with_template("{bar:40} {pos}/{len} steps, {eta} left")?);
+    let show = common::progress::bar(*steps)?;
     let clock = Instant::now();
     while u.time() < *steps {
         let more = STEPS_PER_CALL.min(steps - u.time());
         heat::call(&mut u, DIFFUSIVITY).steps(more).run()?;
-        bar.inc(more as u64);
+        show(u.time());
     }
     let seconds = clock.elapsed().as_secs_f64();
-    bar.finish_and_clear();
+    drop(show);
 
     let rate = start.len() as f64 * *steps as f64 / seconds.max(1e-9) / 1e6;
     println!(
