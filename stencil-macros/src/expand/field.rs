@@ -64,7 +64,10 @@ impl Expander<'_> {
             },
             Expr::MethodCall(call) if call.method == "at" => {
                 match self.field_place(&call.receiver)? {
-                    Some(place) => self.at(place, call).map(Some),
+                    Some(place) => {
+                        self.check_has_cells(place, call)?;
+                        self.at(place, call).map(Some)
+                    }
                     None => Ok(None),
                 }
             }
@@ -77,19 +80,23 @@ impl Expander<'_> {
         }
     }
 
+    fn check_has_cells(&mut self, place: FieldPlace, index: impl ToTokens) -> Outcome<()> {
+        let (parameter, field) = self.signature.field(place.argument);
+        if !field.is_per_entry {
+            return Ok(());
+        }
+        let name = &parameter.name;
+        self.fail(error_at(index, format!("`{name}` is this entry's own number; leave out the index")))
+    }
+
     fn indexed_place(
         &mut self,
         mut place: FieldPlace,
         index: &syn::ExprIndex,
     ) -> Outcome<Option<FieldPlace>> {
+        self.check_has_cells(place, index)?;
         let (parameter, field) = self.signature.field(place.argument);
         let name = &parameter.name;
-        if field.is_per_entry {
-            return self.fail(error_at(
-                index,
-                format!("`{name}` is this entry's own number; leave out the index"),
-            ));
-        }
         if let (Some(count), None) =
             (self.kernel.arguments[place.argument].components, place.component)
             && !self.is_spatial(&index.index)

@@ -56,8 +56,14 @@ impl Expander<'_> {
 
     /// Whether assigning to `place` is a write of a list's entry.
     pub(super) fn is_listed_write(&self, place: &Expr) -> bool {
-        let state = root(place).and_then(|name| self.state(name));
-        self.kernel.is_over_list && matches!(state, Some(State::Field(_)))
+        match bare(place) {
+            Expr::MethodCall(call) if call.method == "at" => self.is_listed_write(&call.receiver),
+            Expr::Index(index) => self.is_listed_write(&index.expr),
+            _ => {
+                let state = root(place).and_then(|name| self.state(name));
+                self.kernel.is_over_list && matches!(state, Some(State::Field(_)))
+            }
+        }
     }
 
     /// `place = value`, or with an operator `place += value`.
