@@ -99,10 +99,30 @@ impl Expander<'_> {
                     .run_time_offset(expr)
                     .map(|(whole, is_negative)| (whole, !is_negative));
             }
-            Expr::Index(row) => self.known(&row.expr).items()?.first()?.items().is_some(),
-            other => matches!(self.state(name_of(other)?)?, State::Point(Value::Group(_))),
+            Expr::Index(row) if let Some(rows) = self.known(&row.expr).items() => {
+                rows.first()?.items().is_some()
+            }
+            other => matches!(self.part_like(other)?, Value::Group(_)),
         };
         is_offset.then_some((index, false))
+    }
+
+    /// A value of the same form as this part of a variable.
+    fn part_like(&self, expr: &Expr) -> Option<&Value> {
+        let (whole, number) = match bare(expr) {
+            Expr::Field(syn::ExprField { base, member: syn::Member::Unnamed(member), .. }) => {
+                (base, member.index as usize)
+            }
+            Expr::Index(entry) if self.is_spatial(&entry.index) => {
+                return self.part_like(&entry.expr);
+            }
+            Expr::Index(entry) => (&entry.expr, 0),
+            other => {
+                let State::Point(value) = self.state(name_of(other)?)? else { return None };
+                return Some(value);
+            }
+        };
+        if let Value::Group(parts) = self.part_like(whole)? { parts.get(number) } else { None }
     }
 
     /// Whether an index names a level after `t`.
