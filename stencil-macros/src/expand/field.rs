@@ -86,7 +86,10 @@ impl Expander<'_> {
             return Ok(());
         }
         let name = &parameter.name;
-        self.fail(error_at(index, format!("`{name}` is this entry's own number; leave out the index")))
+        self.fail(error_at(
+            index,
+            format!("`{name}` is this entry's own number; leave out the index"),
+        ))
     }
 
     fn indexed_place(
@@ -114,6 +117,12 @@ impl Expander<'_> {
             Some(_) if !field.has_time => self.fail(error_at(
                 index,
                 format!("`{name}` has no time levels; make it a `TimeField`"),
+            )),
+            Some(1..) if self.kernel.is_over_list => self.fail(error_at(
+                index,
+                format!(
+                    "a point list does not advance a time field; use `{name}`, its newest level"
+                ),
             )),
             Some(2..) => self.fail(error_at(
                 &index.index,
@@ -226,10 +235,9 @@ impl Expander<'_> {
                 .fail(error_at(place, format!("`{name}` is read-only; declare it with `&mut`")));
         }
         if target.position.time.is_some_and(|time| time < 0) {
-            return self.fail(error_at(
-                place,
-                format!("the past is read-only; write `{name}[t + 1]` or `{name}`"),
-            ));
+            let next = if self.kernel.is_over_list { "" } else { &format!("`{name}[t + 1]` or ") };
+            return self
+                .fail(error_at(place, format!("the past is read-only; write {next}`{name}`")));
         }
         Ok(())
     }

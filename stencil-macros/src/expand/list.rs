@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use quote::{ToTokens, quote_spanned};
+use syn::spanned::Spanned;
 use syn::{BinOp, Expr, Ident, Type};
 
 use super::field::FieldPlace;
@@ -18,6 +20,10 @@ use crate::syntax::{bare, bare_type, error_at};
 /// The most numbers in an entry's data.
 const MOST_DATA: i128 = 256;
 
+fn too_much(place: impl ToTokens) -> syn::Error {
+    error_at(place, format!("an entry holds a constant count of numbers, up to {MOST_DATA}"))
+}
+
 impl Expander<'_> {
     pub(super) fn declare_list(&mut self, name: &Ident, data: &Type) {
         let state = self.data(data, &mut 0).map_or(State::Failed, State::Point);
@@ -29,21 +35,19 @@ impl Expander<'_> {
         let parts: Vec<&Type> = match bare_type(ty) {
             Type::Tuple(tuple) => tuple.elems.iter().collect(),
             Type::Array(array) => match self.known(&array.len).integer() {
-                Some(len @ 0..=MOST_DATA) if *columns as i128 + len <= MOST_DATA => {
-                    vec![&array.elem; len as usize]
-                }
-                _ => {
-                    let problem =
-                        format!("an entry holds a constant count of numbers, up to {MOST_DATA}");
-                    return self.fail(error_at(&array.len, problem));
-                }
+                Some(len @ 0..=MOST_DATA) => vec![&array.elem; len as usize],
+                _ => return self.fail(too_much(&array.len)),
             },
+            _ if *columns as i128 == MOST_DATA => return self.fail(too_much(ty)),
             number => {
                 let own = self.kernel.types.fresh();
                 let buffer = self.kernel.add_buffer(Home::Data(*columns), NO_AXES, own);
                 *columns += 1;
-                let value = Value::Node(self.kernel.load(Version { buffer, moment: 0 }, HERE));
-                return self.ascribe(&value, number).map(|()| value);
+                let node = self.kernel.load(Version { buffer, moment: 0 }, HERE);
+                self.ascribe(&Value::Node(node), number)?;
+                let witness = self.witness(node, ty);
+                self.type_check(quote_spanned!(ty.span()=> __stencil::holds(#witness, #witness);));
+                return Ok(Value::Node(node));
             }
         };
         self.spend(parts.len(), ty)?;
@@ -76,21 +80,17 @@ impl Expander<'_> {
     ) -> Outcome<()> {
         let (target, picked) = self.listed_target(place)?;
         self.check_writable(target, place)?;
-        let (parameter, field) = self.signature.field(target.argument);
-        let name = &parameter.name;
-        let problem = if target.position.time == Some(1) {
-            format!("a point list does not advance a time field; write `{name}`, its newest level")
-        } else if target.position.scales != UNSCALED {
-            "a write cannot have a scaled index; make a list on that grid".into()
-        } else if !self.loops.is_empty() && !field.is_per_entry {
-            "an entry cannot write a field in a loop whose length is known only at run time; loop \
-             over a constant range, or give each write an entry of its own"
-                .into()
-        } else {
-            String::new()
-        };
-        if !problem.is_empty() {
+        let (_, field) = self.signature.field(target.argument);
+        if target.position.scales != UNSCALED {
+            let problem = "a write cannot have a scaled index; make a list on that grid";
             return self.fail(error_at(place, problem));
+        }
+        if !self.loops.is_empty() && !field.is_per_entry {
+            return self.fail(error_at(
+                place,
+                "an entry cannot write a field in a loop whose length is known only at run time; \
+                 loop over a constant range, or give each write an entry of its own",
+            ));
         }
         for (buffer, new) in self.parts_of_write(target, place, value, source, op.is_some())? {
             let ty = TypeId::of_field(target.argument);
@@ -136,7 +136,10 @@ impl Expander<'_> {
             return Ok((FieldPlace { component: Some(0), ..target }, Some(picked)));
         }
         self.value(place)?;
-        self.fail(error_at(place, "this is no cell of a field"))
+        self.fail(error_at(
+            place,
+            "this is no cell of a field; give the offset first, then the component",
+        ))
     }
 
     /// The operator and the right operand of an operation, with its check.

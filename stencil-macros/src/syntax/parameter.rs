@@ -90,6 +90,14 @@ fn role(ty: &Type) -> syn::Result<Role> {
     let Some(last) = last.filter(|last| is_known(&last.ident)) else {
         return match target {
             Type::Slice(slice) if writable => per_entry(&slice.elem),
+            _ if writable
+                && last.is_some_and(|last| last.ident == "Vec" || last.ident == "Series") =>
+            {
+                Err(error_at(
+                    ty,
+                    "declare an output for the entries of a list as `&mut [T]`; the caller can still pass this",
+                ))
+            }
             _ if writable => Err(error_at(
                 ty,
                 "only a `Field` or a `TimeField` can be `&mut`; anything else is a uniform, and \
