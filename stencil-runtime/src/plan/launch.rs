@@ -277,7 +277,10 @@ impl<'a> Launch<'a> {
     pub fn cells(&self, buffer: usize) -> Bounds {
         let buffer = &self.schedule.buffers[buffer];
         match buffer.home {
-            Home::Field { field, .. } => self.newest(field).all(buffer.lacks),
+            Home::Field { field, .. } => match self.list.and(self.supply_of(field)) {
+                Some(Supply::Copy(copy)) => Cells::of(copy).all(buffer.lacks),
+                _ => self.newest(field).all(buffer.lacks),
+            },
             Home::Temporary { copy_of: Some(original), .. } => self.cells(original),
             _ => Bounds::EMPTY,
         }

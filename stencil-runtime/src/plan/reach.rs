@@ -7,7 +7,7 @@ use crate::bounds::{Bounds, RANK, gathered, spread_out};
 use crate::element::Number;
 use crate::error::{Error, Side};
 use crate::field::{Boundary, Images, RawField, RawGrid, Rules, unsuitable};
-use crate::kernel::schedule::Home;
+use crate::kernel::schedule::{ANYWHERE, Home};
 
 /// What lies beyond a plain array.
 pub(crate) enum Supply {
@@ -30,7 +30,8 @@ impl Launch<'_> {
         }
         for (index, usage) in self.gridded().map(|index| (index, &self.schedule.fields[index])) {
             if self.is_uneven || usage.reach != [0; RANK] || usage.scales.is_some() {
-                let missing = self.missing_halo(index)?;
+                let mut missing = self.missing_halo(index)?;
+                self.widen_for_entries(index, &mut missing);
                 if let Some(rules) = self.boundary.filter(|_| missing != [[0; 2]; RANK]) {
                     let supply = self.supply(index, missing, rules)?;
                     self.supplied.push((index, supply));
@@ -92,6 +93,27 @@ impl Launch<'_> {
             }
         }
         Ok(missing)
+    }
+
+    /// A list's lookups that have a known limit find the boundary too, on the sides that have one.
+    fn widen_for_entries(&self, index: usize, halo: &mut [[usize; 2]; RANK]) {
+        let (schedule, cells) = (self.schedule, self.newest(index));
+        let (Some(list), Some(rules), None) = (self.list, self.boundary, cells.field) else {
+            return;
+        };
+        let shape = spread_out(*cells.shape, schedule.fields[index].lacks, 1);
+        for read in schedule.stages[0].reads {
+            let buffer = &schedule.buffers[read.buffer];
+            let is_own = matches!(buffer.home, Home::Field { field, .. } if field == index);
+            let is_near = |&axis: &usize| !buffer.lacks[axis] && read.reach[axis] < ANYWHERE;
+            for axis in (0..RANK).filter(|&axis| is_own && read.anywhere[axis]).filter(is_near) {
+                let gaps = [list.hull.start[axis], shape[axis] as isize - list.hull.end[axis]];
+                for side in (0..2).filter(|&side| rules[axis][side] != Boundary::Fixed) {
+                    let overhang = (read.reach[axis] as isize - gaps[side]).max(0);
+                    halo[axis][side] = halo[axis][side].max(overhang as usize);
+                }
+            }
+        }
     }
 
     fn supply(
