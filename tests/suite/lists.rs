@@ -1,9 +1,9 @@
 //! Kernels over point lists, alone and in the tiles of a program.
 
 use ndarray::{Array1, Array2, Array3, arr1, arr2};
+use stencil_runtime::__private::{Costs, Machine};
 use stencil_runtime::prelude::*;
 use stencil_runtime::{Error, Fault, InstructionSet};
-use stencil_runtime::__private::{Costs, Machine};
 
 use crate::settings::{assert_same, everywhere, noise, noisy, pool, signed};
 
@@ -25,7 +25,7 @@ fn wave(u: &mut TimeField<f64, 2>) {
 enum Edge {
     Fixed,
     Wrap,
-    Nearest,
+    Reflect,
 }
 
 /// A field as plain loops have it. Of the halo, only the fixed cells are used.
@@ -47,7 +47,8 @@ impl Plain {
             let index = match self.edges[axis] {
                 Edge::Fixed => index,
                 Edge::Wrap => index.rem_euclid(len),
-                Edge::Nearest => index.clamp(0, len - 1),
+                Edge::Reflect if index < 0 => -1 - index,
+                Edge::Reflect => index.min(2 * len - 1 - index),
             };
             (index + HALO as isize) as usize
         })
@@ -74,9 +75,9 @@ impl Plain {
     fn field(&self) -> Field<f64, 2> {
         let mut field = Field::from_fn(&self.grid(), |[y, x]| self.get(y as _, x as _)).unwrap();
         field.set_halo(|[y, x]| self.get(y, x));
-        for axis in (0..2).filter(|&axis| self.edges[axis] == Edge::Nearest) {
+        for axis in (0..2).filter(|&axis| self.edges[axis] == Edge::Reflect) {
             for side in [Side::Low, Side::High] {
-                field = field.with_boundary_at(axis, side, Boundary::Nearest);
+                field = field.with_boundary_at(axis, side, Boundary::Reflect);
             }
         }
         field
@@ -95,7 +96,7 @@ impl Plain {
 
     /// Entries from which no write reaches a halo that follows the interior.
     fn entries(&self, count: usize) -> Vec<([usize; 2], Data)> {
-        let margin = self.edges.map(|edge| if edge == Edge::Nearest { HALO } else { 0 });
+        let margin = self.edges.map(|edge| if edge == Edge::Reflect { HALO } else { 0 });
         let inner = [0, 1].map(|axis| self.shape[axis] - 2 * margin[axis]);
         let data = |entry| (noise(&[entry as isize], 5), pick(entry, 6, 5));
         let moved = |cell: [usize; 2]| [cell[0] + margin[0], cell[1] + margin[1]];
@@ -120,16 +121,16 @@ fn cells<const N: usize>(shape: [usize; N], count: usize) -> impl Iterator<Item 
 }
 
 fn plains() -> [Plain; 8] {
-    use Edge::{Fixed, Nearest, Wrap};
+    use Edge::{Fixed, Reflect, Wrap};
     [
         Plain::new([14, 21], [Fixed, Fixed]),
         Plain::new([15, 18], [Wrap, Wrap]),
-        Plain::new([13, 9], [Nearest, Wrap]),
+        Plain::new([13, 9], [Reflect, Wrap]),
         Plain::new([1, 30], [Wrap, Fixed]),
         Plain::new([20, 2], [Fixed, Wrap]),
         Plain::new([TALL, 16], [Fixed, Fixed]),
         Plain::new([TALL, 15], [Wrap, Wrap]),
-        Plain::new([TALL, 16], [Nearest, Fixed]),
+        Plain::new([TALL, 16], [Reflect, Fixed]),
     ]
 }
 
@@ -648,7 +649,10 @@ fn what_the_cells_decide_is_refused_before_anything_is_written() {
     kernel(&list, &mut u, &mut out).unwrap();
 
     let outside = Points::new(&Grid::new([2, 3]), [([1, 2], ()), ([1, 3], ())]).unwrap_err();
-    assert_eq!(outside.to_string(), "entry 1 is at [1, 3], which is outside a grid of shape [2, 3]");
+    assert_eq!(
+        outside.to_string(),
+        "entry 1 is at [1, 3], which is outside a grid of shape [2, 3]"
+    );
     let size = 1 << 32;
     let far = Points::new(&Grid::new([size + 1]), [([size], ())]);
     assert_eq!(far.unwrap_err(), Error::ListSize { size });
@@ -700,18 +704,21 @@ fn guarded_reads_and_writes_need_no_halo() {
 
 #[test]
 fn plain_arrays_take_a_boundary_in_any_order() {
-    #[stencil(axes(y, x))]
+    #[stencil(axes(y, x), uses(E))]
     fn kernel(p: &Points<(f64, usize), 2>, u: &mut Field<f64, 2>, v: &Field<f64, 2>) {
         u[[y + 1, x - 2]] += p.0 * u[[y - 1, x + 1]] + v[y + 2];
+        u[E[p.1]] -= if p.0 > 0.0 { u[-E[p.1]] } else { v[x - 2] };
     }
     for shape in [[23, 17], [1, 2]] {
         let start = Plain::new(shape, [Edge::Wrap; 2]);
         let (entries, v, mut expected) = (start.entries(150), start.field(), start.clone());
         for _ in 0..3 {
             let old = expected.clone();
-            for &(at, (weight, _)) in &entries {
-                let [y, x] = signed(at);
+            for &(at, (weight, q)) in &entries {
+                let ([y, x], [dy, dx]) = (signed(at), E[q]);
                 *expected.at(y + 1, x - 2) += weight * old.get(y - 1, x + 1) + start.get(y + 2, x);
+                *expected.at(y + dy, x + dx) -=
+                    if weight > 0.0 { old.get(y - dy, x - dx) } else { start.get(y, x - 2) };
             }
         }
         let list = Points::new(&Grid::new(shape), entries).unwrap();
@@ -858,4 +865,120 @@ fn a_mask_lists_its_cells_in_row_major_order_and_may_be_empty() {
         assert_eq!(kernel::call(&empty, &mut u, &mut rows).steps(4).run(), Ok(0));
         assert!(empty.is_empty() && u.sum() == 0 && rows.view().dim() == (4, 0));
     }
+}
+
+#[test]
+fn offsets_come_from_parts_of_the_data_and_from_uniforms() {
+    #[stencil(axes(x))]
+    fn kernel(
+        p: &Points<(usize, [i8; 1], [[i32; 1]; 2]), 1>,
+        u: &mut Field<i32, 1>,
+        table: &[isize],
+        d: isize,
+    ) {
+        u[p.1] += 1;
+        u[-p.2[p.0]] += 10;
+        u[x + table[p.0]] += 100;
+        u[x - d] += 1000;
+    }
+    let mut u = Field::<i32, 1>::zeros(&Grid::new([5]).periodic([true])).unwrap();
+    kernel(&line(5, [(1, (1, [-128], [[0], [2]]))]), &mut u, &[0, 1001], 6).unwrap();
+    assert_eq!(u.view().to_vec(), [1000, 0, 100, 1, 10]);
+}
+
+#[test]
+fn entries_read_coarser_grids_and_write_lower_ranks_at_offsets() {
+    #[stencil(axes(y, x))]
+    fn kernel(p: &Points<i32, 2>, coarse: &Field<i32, 2>, columns: &mut Field<i32, 1>) {
+        if p > 0 {
+            columns[x + 1] += p * coarse[[y / 2, x / 2]] + columns[x - 1];
+        }
+    }
+    let grid = Grid::new([4, 6]);
+    let coarse = Field::from_fn(&grid.coarsened(), |[y, x]| (10 * y + x) as i32).unwrap();
+    let list = Points::new(&grid, [([3, 5], 1), ([0, 5], 2), ([2, 0], 3), ([1, 1], 0)]).unwrap();
+    everywhere(|machine| {
+        let ring = Grid::new([6]).halo(1).periodic([true]);
+        let mut columns = Field::from_fn(&ring, |[x]| 100 * x as i32).unwrap();
+        kernel::call(&list, &coarse, &mut columns).machine(machine).run().unwrap();
+        assert_eq!(columns.view_with_halo().to_vec(), [500, 816, 630, 200, 300, 400, 500, 816]);
+    });
+}
+
+#[test]
+fn lists_share_fields_and_outputs_in_a_program() {
+    #[stencil(axes(y, x))]
+    fn take(p: &Points<(f64, usize), 2>, u: &mut Field<f64, 2>, out: &mut [f64], row: &mut [f64]) {
+        (out, row) = (u[x + 1], out);
+        u[y - 1] += p.0 * out;
+    }
+    let start = Plain::new([TALL, 16], [Edge::Fixed; 2]);
+    let entries = start.entries(240);
+    let lists = [&entries[..120], &entries[120..]]
+        .map(|entries| Points::new(&start.grid(), entries.to_vec()).unwrap());
+    let fresh =
+        || (TimeField::from_field(start.field(), 2).unwrap(), vec![1.0; 120], Series::new());
+    let mut expected = fresh();
+    for _ in 0..STEPS {
+        let (u, out, rows) = &mut expected;
+        take(&lists[0], u, out, rows).unwrap();
+        wave(u).unwrap();
+        take(&lists[1], u, out, rows).unwrap();
+    }
+    everywhere(|machine| {
+        let (mut u, mut out, mut rows) = fresh();
+        let mut program = Program::new();
+        let field = program.field(&mut u);
+        let outputs = (program.field(&mut out), program.field(&mut rows));
+        program.add(take::call(&lists[0], field, outputs.0, outputs.1));
+        program.add(wave::call(field));
+        program.add(take::call(&lists[1], field, outputs.0, outputs.1));
+        program.machine(machine);
+        program.run(STEPS).unwrap();
+        assert_eq!((&out, rows.view()), (&expected.1, expected.2.view()), "{machine:?}");
+        for age in 0..2 {
+            assert_eq!(u.level(age).view_with_halo(), expected.0.level(age).view_with_halo());
+        }
+    });
+}
+
+#[test]
+fn a_fault_in_a_program_names_the_first_step_and_entry() {
+    #[stencil(axes(y, x))]
+    fn kernel(p: &Points<isize, 2>, u: &mut TimeField<f64, 2>, seen: &mut [f64]) {
+        seen = u;
+        if t == p {
+            u[x - 3] = 1.0;
+        }
+    }
+    let start = Plain::new([TALL, 16], [Edge::Fixed; 2]);
+    let entries = [([5, 0], 4), ([190, 0], 3), ([120, 0], 3), ([0, 1], 1)];
+    let list = Points::new(&start.grid(), entries).unwrap();
+    everywhere(|machine| {
+        let (mut u, mut seen) = (TimeField::from_field(start.field(), 2).unwrap(), Series::new());
+        let mut program = Program::new();
+        let field = program.field(&mut u);
+        program.add(wave::call(field));
+        program.add(kernel::call(&list, field, &mut seen));
+        program.machine(machine);
+        let (fault, point) = (Fault::Write("u"), vec![120, 0]);
+        let expected = Error::Fault { kernel: "kernel", fault, point, step: 2 };
+        assert_eq!(program.run(STEPS).err(), Some(expected), "{machine:?}");
+    });
+}
+
+#[test]
+fn data_and_outputs_are_the_entrys_own_at_any_offset() {
+    #[stencil(axes(x))]
+    fn kernel(p: &Points<f64, 1>, u: &mut Field<f64, 1>, out: &mut [f64]) {
+        let (scaled, own) = (out * u + p, out);
+        out = scaled[x + 1] + own[x - 9] + laplace::<2>(&out);
+        if p > 1.0 {
+            u += u[x - 2];
+        }
+    }
+    let (mut u, mut out) = (arr1(&[1.0, 2.0, 3.0]), [10.0, 100.0]);
+    let list = line(3, [(2, 0.5), (0, 2.0)]);
+    kernel::call(&list, &mut u, &mut out).boundary(Boundary::Periodic).run().unwrap();
+    assert_eq!((u, out), (arr1(&[3.0, 2.0, 3.0]), [20.5, 302.0]));
 }

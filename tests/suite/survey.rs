@@ -87,7 +87,8 @@ fn weights_follow_their_formulas_at_edges_and_seams() {
         ($rank:literal, $shape:expr, $periodic:expr) => {
             for how in [Linear, Sinc] {
                 let grid = Grid::new($shape).periodic($periodic);
-                let (at, signals, values) = (positions(&grid, 6), noisy((1, 6), 1), noisy($shape, 2));
+                let (at, signals, values) =
+                    (positions(&grid, 6), noisy((1, 6), 1), noisy($shape, 2));
                 let mut u = Field::<f64, $rank>::from_array(&grid, &values).unwrap();
                 let mut receivers = Receivers::<f64, $rank>::new(&grid, &at, how).unwrap();
                 receivers.record(&u).run().unwrap();
@@ -144,7 +145,8 @@ fn errors_for_waves_of_four_cells_or_more_are_as_documented() {
 fn positions_outside_and_signals_that_do_not_fit_are_errors() {
     let grid = Grid::new([4, 6]).periodic([true, false]);
     let nan = f64::NAN;
-    for bad in [[4.0, 0.0], [-0.01, 0.0], [0.0, 5.01], [nan, 1.0], [1.0, nan], [f64::INFINITY, 0.0]] {
+    for bad in [[4.0, 0.0], [-0.01, 0.0], [0.0, 5.01], [nan, 1.0], [1.0, nan], [f64::INFINITY, 0.0]]
+    {
         let at = [[3.99, 5.0], bad];
         let expected =
             Error::PointOutside { entry: 1, position: format!("{bad:?}"), shape: vec![4, 6] };
