@@ -64,7 +64,10 @@ impl Expander<'_> {
             },
             Expr::MethodCall(call) if call.method == "at" => {
                 match self.field_place(&call.receiver)? {
-                    Some(place) => self.at(place, call).map(Some),
+                    Some(place) => {
+                        self.check_has_cells(place, call)?;
+                        self.at(place, call).map(Some)
+                    }
                     None => Ok(None),
                 }
             }
@@ -77,19 +80,26 @@ impl Expander<'_> {
         }
     }
 
+    fn check_has_cells(&mut self, place: FieldPlace, index: impl ToTokens) -> Outcome<()> {
+        let (parameter, field) = self.signature.field(place.argument);
+        if !field.is_per_entry {
+            return Ok(());
+        }
+        let name = &parameter.name;
+        self.fail(error_at(
+            index,
+            format!("`{name}` is this entry's own number; leave out the index"),
+        ))
+    }
+
     fn indexed_place(
         &mut self,
         mut place: FieldPlace,
         index: &syn::ExprIndex,
     ) -> Outcome<Option<FieldPlace>> {
+        self.check_has_cells(place, index)?;
         let (parameter, field) = self.signature.field(place.argument);
         let name = &parameter.name;
-        if field.is_per_entry {
-            return self.fail(error_at(
-                index,
-                format!("`{name}` is this entry's own number; leave out the index"),
-            ));
-        }
         if let (Some(count), None) =
             (self.kernel.arguments[place.argument].components, place.component)
             && !self.is_spatial(&index.index)
@@ -107,6 +117,12 @@ impl Expander<'_> {
             Some(_) if !field.has_time => self.fail(error_at(
                 index,
                 format!("`{name}` has no time levels; make it a `TimeField`"),
+            )),
+            Some(1..) if self.kernel.is_over_list => self.fail(error_at(
+                index,
+                format!(
+                    "a point list does not advance a time field; use `{name}`, its newest level"
+                ),
             )),
             Some(2..) => self.fail(error_at(
                 &index.index,
@@ -219,10 +235,9 @@ impl Expander<'_> {
                 .fail(error_at(place, format!("`{name}` is read-only; declare it with `&mut`")));
         }
         if target.position.time.is_some_and(|time| time < 0) {
-            return self.fail(error_at(
-                place,
-                format!("the past is read-only; write `{name}[t + 1]` or `{name}`"),
-            ));
+            let next = if self.kernel.is_over_list { "" } else { &format!("`{name}[t + 1]` or ") };
+            return self
+                .fail(error_at(place, format!("the past is read-only; write {next}`{name}`")));
         }
         Ok(())
     }
