@@ -68,16 +68,23 @@ impl Launch<'_> {
             for side in Side::BOTH.into_iter().filter(|_| !read.is_empty()) {
                 let overhang = [-read.start[axis], read.end[axis] - len as isize][side as usize];
                 let (needed, available) = (overhang.max(0) as usize, halo[axis][side as usize]);
+                let rule = match cells.field {
+                    Some(raw) => spread_out(raw.rules, lacks, [Boundary::Fixed; 2])[axis],
+                    None => self.boundary.map_or([Boundary::Fixed; 2], |rules| rules[axis]),
+                }[side as usize];
+                if needed > 0 && rule != Boundary::<Number>::Fixed && shape.contains(&0) {
+                    let problem = "has no points, so only a `Fixed` halo of it can be read";
+                    return Err(self.refusal(index, problem));
+                }
                 if needed <= available {
                     continue;
                 }
-                if is_short && self.schedule.fields[index].scales.is_none() {
+                // From the last face, a field of the cells is read in its halo.
+                let has_all_cells = len == self.shape[axis];
+                if is_short && !has_all_cells && self.schedule.fields[index].scales.is_none() {
                     return Err(outside());
                 }
-                let rules = self.boundary.filter(|_| cells.field.is_none());
-                let rule =
-                    rules.map_or(Boundary::<Number>::Fixed, |rules| rules[axis][side as usize]);
-                if rule == Boundary::Fixed {
+                if cells.field.is_some() || rule == Boundary::Fixed {
                     let axis = own;
                     return Err(Error::HaloTooNarrow {
                         kernel,

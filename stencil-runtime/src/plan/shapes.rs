@@ -8,7 +8,7 @@ use super::launch::Launch;
 use crate::bounds::{Bounds, RANK, gathered, spread_out};
 use crate::error::Error;
 use crate::field::RawGrid;
-use crate::kernel::schedule::{CELLS, Home, LAST_TARGET, Scale, Targets};
+use crate::kernel::schedule::{Axes, CELLS, Home, LAST_TARGET, Pass, Scale, Targets};
 
 /// The box of each target, or none if all have the call's. They all start at one point.
 #[derive(Default)]
@@ -217,32 +217,40 @@ impl Launch<'_> {
         Bounds::of_shape(shape).widened(&margins)
     }
 
+    /// A next level may take the place of the oldest.
+    fn share_memory(&self, a: usize, b: usize) -> bool {
+        let (ring, [a, b]) = (self.argument(a).pace.ring, [a, b].map(|own| &self.info.fields[own]));
+        a.argument == b.argument && a.time_offset().abs_diff(b.time_offset()).is_multiple_of(ring)
+    }
+
     /// Beyond an output's own points, another assignment must find its halo, and not work out its
     /// new value there or see the halo while that changes.
     fn check_sharing(&self, index: usize) -> Result<(), Error> {
         let schedule = self.schedule;
-        let is_own = |buffer: usize| matches!(schedule.buffers[buffer].home, Home::Field { field, .. } if field == index);
-        let mut users = schedule.fields[index].forwarded_to;
+        let is_own = |buffer: usize| matches!(schedule.buffers[buffer].home, Home::Field { field, .. } if self.share_memory(field, index));
+        let (all, lacks) = (self.coverage.hull(), schedule.fields[index].lacks);
+        let own = self.targets.clip(self.target_of(index), &all);
+        let is_within = |users: Targets, uncut: Axes| {
+            let used = self.targets.clip(users, &all);
+            used.is_empty()
+                || (0..RANK).all(|axis| {
+                    lacks[axis] || uncut[axis] || (!own.is_empty() && used.end[axis] <= own.end[axis])
+                })
+        };
         let has_images = self
             .newest(index)
             .field
             .map_or(self.boundary.is_some(), |field| !field.images.is_empty());
-        for stages in schedule
-            .passes
-            .iter()
-            .filter(|_| has_images)
-            .map(|pass| &schedule.stages[pass.stages.clone()])
-        {
-            if stages.iter().flat_map(|stage| stage.writes).any(|&buffer| is_own(buffer)) {
-                let reads =
-                    stages.iter().flat_map(|stage| stage.reads).filter(|read| is_own(read.buffer));
-                users = reads.fold(users, |all, read| all | read.targets);
-            }
-        }
-        let all = self.coverage.hull();
-        let [own, used] = [self.target_of(index), users]
-            .map(|targets| self.targets.clip(targets, &all).without(schedule.fields[index].lacks));
+        // Along an uncut axis, one tile both writes the halo and reads it, in order.
+        let is_in_order = |pass: &Pass| {
+            let stages = || schedule.stages[pass.stages.clone()].iter();
+            let mut reads = stages().flat_map(|stage| stage.reads).filter(|read| is_own(read.buffer));
+            !stages().flat_map(|stage| stage.writes).any(|&buffer| is_own(buffer))
+                || reads.all(|read| is_within(read.targets, pass.uncut))
+        };
+        let is_sound = is_within(schedule.fields[index].forwarded_to, [false; RANK])
+            && (!has_images || schedule.passes.iter().all(is_in_order));
         let problem = "is written here, and also read for an assignment that has points beyond its own; give that assignment a kernel of its own";
-        own.contains(&used).then_some(()).ok_or_else(|| self.refusal(index, problem))
+        is_sound.then_some(()).ok_or_else(|| self.refusal(index, problem))
     }
 }
