@@ -39,7 +39,7 @@ pub fn schedule(compiled: &Compiled<'_>, runtime: &TokenStream) -> TokenStream {
         let Sweep { axis, backward, range, when, .. } = sweep;
         let (range, when) = (array(range.each_ref().map(&mut edge)), option(when.map(|slot| edge(&Edge::slot(slot)))));
         let std::ops::Range { start, end } = kernel.stages_in(number);
-        let targets = kernel.targets(&kernel.stages[kernel.unit(start)]);
+        let targets = kernel.swept_for(number);
         quote!(Sweep {
             axis: #axis, backward: #backward, range: #range, when: #when, stages: #start..#end, targets: #targets
         })

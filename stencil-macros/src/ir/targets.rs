@@ -1,7 +1,7 @@
 //! Which assignments need each node. Fields on staggered grids end at different points, so at some
 //! points only part of a stage may run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{BufferId, Home, Kernel, NodeId, Op, Stage};
 
@@ -30,6 +30,39 @@ impl Kernel {
             stage.stores.keys().fold(effects, |all, &buffer| all | self.target(buffer))
         };
         stages.iter().map(of_stage).fold(0, |all, own| all | own)
+    }
+
+    /// The targets whose levels a sweep covers: those that it writes, or else the cells, and those
+    /// that later read a variable to which it gives a value at each level.
+    pub fn swept_for(&self, sweep: usize) -> Targets {
+        let Some(first) = self.stages_in(sweep).next() else { return CELLS };
+        let (unit, axis) = (self.unit(first), self.sweeps[sweep].axis);
+        let (own, later) = (&self.stages[unit.clone()], &self.stages[unit.end..]);
+        let has_levels =
+            |&buffer: &BufferId| self.is_temporary(buffer) && !self.buffer(buffer).lacks[axis];
+        let stored = own.iter().flat_map(|stage| stage.stores.keys().copied());
+        let mut variables = BTreeSet::from_iter(stored.filter(has_levels));
+        let (mut targets, mut known) = (self.targets(own), 0);
+        if targets == 0 {
+            targets = CELLS;
+        }
+        // In a later sweep, a stage may also serve those before it.
+        while known < variables.len() {
+            known = variables.len();
+            for (&buffer, &value) in later.iter().flat_map(|stage| &stage.stores) {
+                let mut reads = self.graph.needed([value]).into_iter();
+                if reads.any(|id| {
+                    self.graph[id]
+                        .op
+                        .access()
+                        .is_some_and(|(own, ..)| variables.contains(&own.buffer))
+                }) {
+                    targets |= self.target(buffer);
+                    variables.extend(Some(buffer).filter(has_levels));
+                }
+            }
+        }
+        targets
     }
 
     /// The targets at whose points a stage runs. Any may need a temporary.
