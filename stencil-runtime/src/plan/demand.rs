@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::edges::FAR;
 use super::launch::Launch;
 use crate::bounds::{Bounds, RANK};
-use crate::kernel::schedule::{CELLS, Home, Stage};
+use crate::kernel::schedule::{Home, Stage};
 
 #[derive(Default)]
 pub(crate) struct Demand {
@@ -77,10 +77,9 @@ impl Demand {
                     for &sweep in stage.sweeps.iter().filter(|_| !wanted.is_empty()) {
                         let (axis, levels) =
                             (schedule.sweeps[sweep].axis, launch.edges.levels(sweep));
-                        let targets = Some(schedule.sweeps[sweep].targets).filter(|&own| own != 0);
                         let Range { start, end } = launch
                             .targets
-                            .clip(targets.unwrap_or(CELLS), &launch.coverage.hull())
+                            .clip(schedule.sweeps[sweep].targets, &launch.coverage.hull())
                             .range(axis);
                         bounds = bounds.with(axis, levels.start.max(start)..levels.end.min(end));
                     }
@@ -170,7 +169,12 @@ impl Demand {
                 {
                     let readers = cells.widened(&offset.map(|by| [-by; 2]));
                     let readers = readers.intersection(&self.stages[index]);
-                    parts.insert(launch.edges.hull(read.region, readers, &trimmed));
+                    let targets = if stage.anchored { read.targets } else { 0 };
+                    if !readers.is_empty() {
+                        launch.targets.split(targets, readers, None, &mut |part, _| {
+                            parts.insert(launch.edges.hull(read.region, part, &trimmed));
+                        });
+                    }
                 }
             }
             parts.retain(|part| !part.is_empty());

@@ -234,7 +234,9 @@ impl Launch<'_> {
             let used = self.targets.clip(users, &all);
             used.is_empty()
                 || (0..RANK).all(|axis| {
-                    lacks[axis] || uncut[axis] || (!own.is_empty() && used.end[axis] <= own.end[axis])
+                    lacks[axis]
+                        || uncut[axis]
+                        || (!own.is_empty() && used.end[axis] <= own.end[axis])
                 })
         };
         let has_images = self
@@ -244,7 +246,8 @@ impl Launch<'_> {
         // Along an uncut axis, one tile both writes the halo and reads it, in order.
         let is_in_order = |pass: &Pass| {
             let stages = || schedule.stages[pass.stages.clone()].iter();
-            let mut reads = stages().flat_map(|stage| stage.reads).filter(|read| is_own(read.buffer));
+            let mut reads =
+                stages().flat_map(|stage| stage.reads).filter(|read| is_own(read.buffer));
             !stages().flat_map(|stage| stage.writes).any(|&buffer| is_own(buffer))
                 || reads.all(|read| is_within(read.targets, pass.uncut))
         };
