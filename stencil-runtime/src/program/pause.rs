@@ -44,6 +44,10 @@ impl State {
         self.histories.iter().any(|history| history.of == variable)
     }
 
+    pub fn has_history_of_history(&self) -> bool {
+        self.histories.iter().any(|history| self.has_history(history.into))
+    }
+
     /// The variable whose history this one is.
     pub fn origin(&self, variable: usize) -> Option<usize> {
         self.histories.iter().find(|history| history.into == variable).map(|history| history.of)

@@ -152,7 +152,8 @@ impl<'s> Stretch<'s> {
         let mut start = 0;
         for index in 0..self.lines.len() {
             let (earlier, [line, ..]) = self.lines.split_at_mut(index) else { continue };
-            let mut cause = None;
+            let mut cause = (index == 0 && self.state.has_history_of_history())
+                .then(|| "a history has a history".into());
             for key in line.kernel.variables {
                 let variable = self.state.origin(key.index).unwrap_or(key.index);
                 if let Some(place) = earlier.iter().position(|own| own.result == variable) {
