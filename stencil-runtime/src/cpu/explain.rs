@@ -182,8 +182,7 @@ fn obstacles(executor: &Executor<'_>) -> BTreeSet<String> {
 }
 
 fn tiles(Group { tiling, .. }: &Group, tasks: &[Task<'_>]) -> String {
-    let mut names: Vec<String> = tasks.iter().map(name).collect();
-    names.dedup();
+    let names: Vec<String> = tasks.iter().map(name).collect();
     let executor = tasks[0].executor;
     let mut lines = vec![
         format!("in the same tiles: {}", names.join(", ")),
