@@ -241,7 +241,8 @@ fn alone<'s, A>(
     let places: SmallVec<[usize; 8]> = (0..sources.len()).collect();
     let wanted = if has_result { steps.saturating_sub(1)..steps } else { 0..0 };
     let (calls, codes) = (&[options.request(kernel, &places)?], &[(kernel.code, wanted)]);
-    action(&Loop { calls, codes, variables: &[], steps, first_step: 0, machine }, sources)
+    let own = Loop { calls, codes, variables: &[], steps, first_step: 0, machine, is_lazy: false };
+    action(&own, sources)
 }
 
 impl Options {

@@ -35,7 +35,7 @@ pub(super) struct Executor<'a> {
     pub has_images: bool,
     /// The steps whose reductions are wanted.
     pub wanted: Range<usize>,
-    /// Whether it is one of several calls, and does nothing but reduce.
+    /// Whether it is in a program, and does nothing but reduce.
     is_optional: bool,
 }
 
@@ -157,7 +157,12 @@ impl<'a> Task<'a> {
 
 impl<'a> Executor<'a> {
     #[inline]
-    pub fn new(batch: Batch<'a>, machine: &'a Machine, wanted: Range<usize>) -> Self {
+    pub fn new(
+        batch: Batch<'a>,
+        machine: &'a Machine,
+        wanted: Range<usize>,
+        is_lazy: bool,
+    ) -> Self {
         let (launch, walk) = (batch.launch, walk::of_launch(batch.launch));
         let buffers = launch.schedule.buffers.iter().zip(batch.homes(0)).zip(batch.code().kinds);
         let is_contiguous = buffers.into_iter().all(|((buffer, home), kind)| {
@@ -174,7 +179,7 @@ impl<'a> Executor<'a> {
             in_place: walk.dense && is_contiguous && is_whole,
             has_images: launch.has_images(),
             wanted,
-            is_optional: batch.calls > 1
+            is_optional: is_lazy
                 && !launch.schedule.has_effects
                 && !launch.info.fields.iter().any(|field| field.access.writes()),
             batch,

@@ -33,7 +33,7 @@ impl Loop<'_> {
         let alarm = (&AtomicUsize::new(usize::MAX), launches.len());
         let executor = |(launch, uniforms)| {
             let batch = Batch::new(launch, uniforms, 0..1, iter::empty(), alarm);
-            Executor::new(batch, self.machine, self.codes[launch.number].1.clone())
+            Executor::new(batch, self.machine, self.codes[launch.number].1.clone(), self.is_lazy)
         };
         let executors: Vec<_> = launches.iter().zip(&uniforms).map(executor).collect();
         let mut tasks = SmallVec::new();

@@ -32,6 +32,8 @@ pub(crate) struct Loop<'a> {
     /// What a fault calls the first step.
     pub first_step: usize,
     pub machine: &'a Machine,
+    /// Whether a call that does nothing but reduce runs only in the steps that are wanted.
+    pub is_lazy: bool,
 }
 
 /// What the caller learns while a loop runs.
@@ -167,6 +169,7 @@ impl<'a> Loop<'a> {
                 batch,
                 self.machine,
                 start.saturating_sub(done)..end.saturating_sub(done).min(steps),
+                self.is_lazy,
             ));
         }
         let mut tally = Tally::new(0, calls, clock.is_some());

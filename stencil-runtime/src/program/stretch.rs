@@ -235,7 +235,8 @@ impl<'s> Stretch<'s> {
         };
         let codes: &Vec<_> = &lines.iter().map(|line| (line.kernel.code, wanted(line))).collect();
         let (variables, machine) = (&self.state.variables, self.machine);
-        action(&Loop { calls, codes, variables, steps, first_step, machine }, &mut self.sources.0)
+        let own = Loop { calls, codes, variables, steps, first_step, machine, is_lazy: true };
+        action(&own, &mut self.sources.0)
     }
 
     pub fn run(
