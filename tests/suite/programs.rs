@@ -344,6 +344,45 @@ fn calls_with_no_points_only_advance_time() {
     });
 }
 
+#[stencil]
+fn halve(u: &mut TimeField<f64, 2>) {
+    u[t + 1] = 0.5 * u;
+}
+
+#[test]
+fn an_empty_grid_beside_a_large_one() {
+    for shape in [[0, 0], [0, 5], [5, 0]] {
+        everywhere(|machine| {
+            let (mut u, mut empty) = (zeros(900), TimeField::zeros(&Grid::new(shape), 2).unwrap());
+            let mut program = Program::new();
+            let field = program.field(&mut empty);
+            program.add(halve::call(field));
+            program.add(halve::call(field).over([0..0, 0..0]));
+            program.add(grow::call(&mut u, 1.0));
+            program.machine(machine);
+            program.explain(1).unwrap();
+            program.run(6).unwrap();
+            assert_eq!((empty.time(), u.now().view().sum()), (12, 5400.0));
+        });
+    }
+}
+
+#[test]
+fn a_step_may_have_more_calls_than_a_tile_takes() {
+    everywhere(|machine| {
+        let mut u = zeros(300);
+        let mut program = Program::new();
+        let field = program.field(&mut u);
+        for by in 0..70 {
+            program.add(grow::call(field, f64::from(by)));
+        }
+        program.machine(machine);
+        assert_says(program.explain(3).unwrap(), "`grow` comes after 64 passes");
+        program.run(3).unwrap();
+        assert_eq!((u.time(), u.now().view().sum()), (210, 300.0 * 3.0 * 2415.0));
+    });
+}
+
 #[test]
 fn mistakes_are_errors_before_anything_is_written() {
     type Own = stencil_runtime::Handle<TimeField<f64, 1>, true>;

@@ -111,7 +111,8 @@ impl Launch<'_> {
     pub fn steps_to_carry(&self, field: usize) -> usize {
         let Pace { ring, writers, .. } = self.argument(field).pace;
         let is_next = self.info.fields[field].level == Some(1) && ring > 1;
-        match is_next && self.written(field) != Bounds::of_shape(*self.newest(field).shape) {
+        let leaves_out = |all: Bounds| !all.is_empty() && self.written(field) != all;
+        match is_next && leaves_out(Bounds::of_shape(*self.newest(field).shape)) {
             true if writers > 1 => usize::MAX,
             true => (ring - 1).saturating_sub(self.steps_done),
             false => 0,
