@@ -33,7 +33,7 @@ impl Loop<'_> {
         let alarm = (&AtomicUsize::new(usize::MAX), launches.len());
         let executor = |(launch, uniforms)| {
             let batch = Batch::new(launch, uniforms, 0..steps.clamp(1, 2), iter::empty(), alarm);
-            Executor::new(batch, self.machine, self.codes[launch.number].1.clone())
+            Executor::new(batch, self.machine, self.codes[launch.number].1.clone(), self.is_lazy)
         };
         let executors: Vec<_> = launches.iter().zip(&uniforms).map(executor).collect();
         let mut tasks = SmallVec::new();
@@ -185,8 +185,7 @@ fn obstacles(executor: &Executor<'_>) -> BTreeSet<String> {
 }
 
 fn tiles(Group { tiling, .. }: &Group, tasks: &[Task<'_>]) -> String {
-    let mut names: Vec<String> = tasks.iter().map(name).collect();
-    names.dedup();
+    let names: Vec<String> = tasks.iter().map(name).collect();
     let executor = tasks[0].executor;
     let mut lines = vec![
         format!("in the same tiles: {}", names.join(", ")),

@@ -152,7 +152,8 @@ impl<'s> Stretch<'s> {
         let mut start = 0;
         for index in 0..self.lines.len() {
             let (earlier, [line, ..]) = self.lines.split_at_mut(index) else { continue };
-            let mut cause = None;
+            let mut cause = (index == 0 && self.state.has_history_of_history())
+                .then(|| "a history has a history".into());
             for key in line.kernel.variables {
                 let variable = self.state.origin(key.index).unwrap_or(key.index);
                 if let Some(place) = earlier.iter().position(|own| own.result == variable) {
@@ -234,7 +235,8 @@ impl<'s> Stretch<'s> {
         };
         let codes: &Vec<_> = &lines.iter().map(|line| (line.kernel.code, wanted(line))).collect();
         let (variables, machine) = (&self.state.variables, self.machine);
-        action(&Loop { calls, codes, variables, steps, first_step, machine }, &mut self.sources.0)
+        let own = Loop { calls, codes, variables, steps, first_step, machine, is_lazy: true };
+        action(&own, &mut self.sources.0)
     }
 
     pub fn run(
