@@ -49,35 +49,35 @@ macro_rules! kernels {
                 p[q] = f[-E[q]][q];
             }
             // Opposite velocities follow each other, and share most of their work.
-            let (mut masses, mut v) = ([0.0; 9], [0.0; 3]);
+            let (mut masses, mut momentum) = ([0.0; 9], [0.0; 3]);
             for pair in 0..9 {
                 let q = 2 * pair + 1;
                 masses[pair] = p[q] + p[q + 1];
                 for axis in 0..3 {
                     match E[q][axis] {
-                        1 if pair < 3 => v[axis] = p[q] - p[q + 1],
-                        1 => v[axis] += p[q] - p[q + 1],
-                        -1 => v[axis] -= p[q] - p[q + 1],
+                        1 if pair < 3 => momentum[axis] = p[q] - p[q + 1],
+                        1 => momentum[axis] += p[q] - p[q + 1],
+                        -1 => momentum[axis] -= p[q] - p[q + 1],
                         _ => {}
                     }
                 }
             }
             let [a, b, c, d, e, g, h, i, j] = masses;
             let rho: f32 = (p[0] + (a + b)) + (c + d) + ((e + g) + (h + (i + j)));
-            for axis in 0..3 {
-                v[axis] *= rho.recip();
-            }
-            let at_rest = 1.0 - 1.5 * dot(v, v);
-            let weighted = [0, 1, 2].map(|moves| omega * super::WEIGHTS[moves] as f32);
-            let share = [weighted[0] * rho, weighted[1] * rho, weighted[2] * rho];
-            let kept = 1.0 - omega;
-            f[t + 1][0] = kept * p[0] + share[0] * at_rest;
-            for q in (1..19).step_by(2) {
-                let (speed, share) = (dot(E[q], v), share[if q < 7 { 1 } else { 2 }]);
-                let even = share * at_rest + 4.5 * share * (speed * speed);
-                let odd = 3.0 * share * speed;
-                f[t + 1][q] = kept * p[q] + (even + odd);
-                f[t + 1][q + 1] = kept * p[q + 1] + (even - odd);
+            let at_rest = rho - 1.5 * dot(momentum, momentum) * rho.recip();
+            let (kept, shares) = (1.0 - omega, super::WEIGHTS.map(|weight| omega * weight as f32));
+            f[t + 1][0] = kept * p[0] + shares[0] * at_rest;
+            for (moves, first, end) in [(1, 0, 3), (2, 3, 9)] {
+                let share = shares[moves];
+                let (base, linear) = (share * at_rest, 3.0 * share);
+                let quadratic = 4.5 * share * rho.recip();
+                for pair in first..end {
+                    let q = 2 * pair + 1;
+                    let along = dot(E[q], momentum);
+                    let (even, odd) = (base + quadratic * (along * along), linear * along);
+                    f[t + 1][q] = (kept * p[q] + odd) + even;
+                    f[t + 1][q + 1] = (kept * p[q + 1] - odd) + even;
+                }
             }
         }
 

@@ -93,9 +93,12 @@ impl Bounds {
 
     /// The same box, but for its range along one axis.
     #[inline]
-    pub fn with(mut self, axis: usize, range: Range<isize>) -> Self {
-        (self.start[axis], self.end[axis]) = (range.start, range.end);
-        self
+    pub fn with(self, axis: usize, range: Range<isize>) -> Self {
+        // Storing one number would stall the next load of them all.
+        Self {
+            start: array::from_fn(|own| if own == axis { range.start } else { self.start[own] }),
+            end: array::from_fn(|own| if own == axis { range.end } else { self.end[own] }),
+        }
     }
 
     #[inline]

@@ -98,13 +98,23 @@ impl<'a> Expander<'a> {
             (case.body)(this)
         };
         // With a constant subject, only the arm that is taken may shape the kernel.
-        let first_open = cases.iter().find(|case| self.matches(case.pattern, known) != Some(false));
-        if let Some(case @ Case { pattern, guard: None, .. }) = first_open
-            && self.matches(pattern, known) == Some(true)
+        let is_taken = |case: &Case<'_, 'a>| {
+            let fits = self.matches(case.pattern, known)?;
+            match case.guard.filter(|_| fits).map(|guard| self.known(guard)) {
+                None => Some(fits),
+                Some(Known::Bool(holds)) => Some(holds),
+                Some(_) => None,
+            }
+        };
+        let first_open = cases.iter().find(|case| is_taken(case) != Some(false));
+        if let Some(case @ Case { pattern, guard, .. }) =
+            first_open.filter(|case| is_taken(case).is_some())
         {
             let (value, code) = self.apart(quote!(), |this| this.scoped(|this| enter(this, case)));
-            self.code
-                .extend(quote!(match #tokens { #pattern => #code _ => __stencil::confirm(false) }));
+            let guard = guard.map(|guard| quote!(if #guard));
+            self.code.extend(
+                quote!(match #tokens { #pattern #guard => #code _ => __stencil::confirm(false) }),
+            );
             return value;
         }
         let mut arms: Vec<_> =

@@ -115,6 +115,12 @@ impl Expander<'_> {
     }
 
     fn lift_number(&mut self, tokens: &TokenStream, known: &Known) -> NodeId {
+        let name = syn::parse2::<Ident>(tokens.clone()).ok();
+        let variable =
+            name.and_then(|name| self.find(&name)).filter(|&own| !self.variables[own].is_mut);
+        if let Some(node) = variable.and_then(|own| self.variables[own].node) {
+            return node;
+        }
         let (ty, span) = (self.kernel.types.fresh(), tokens.span());
         let witness = witness(ty, span);
         // Integers are folded without their type's width, so computed ones are left to Rust.
@@ -137,7 +143,9 @@ impl Expander<'_> {
                 }
                 self.storage.magnitudes.extend(known.magnitude().map(|size| (slot, size)));
                 self.fill_slot(slot, quote!(#witness, #tokens), span);
-                return self.uniform_node(slot, ty);
+                let node = self.uniform_node(slot, ty);
+                variable.into_iter().for_each(|own| self.variables[own].node = Some(node));
+                return node;
             }
         };
         self.type_check(quote_spanned!(witness.span()=> __stencil::holds(#witness, #tokens);));

@@ -9,7 +9,7 @@ use syn::{Ident, Pat, Type};
 
 use super::constant::Known;
 use super::{Expander, Outcome, Stop, Value};
-use crate::ir::Mark;
+use crate::ir::{Mark, NodeId};
 use crate::syntax::{bare_type, error_at};
 
 #[derive(Clone)]
@@ -21,6 +21,8 @@ pub(super) struct Variable {
     /// The number of per-point branches around its declaration.
     pub depth: usize,
     pub state: State,
+    /// For a uniform that cannot change: its node, once it has one. Each takes a register.
+    pub node: Option<NodeId>,
 }
 
 #[derive(Clone)]
@@ -106,6 +108,7 @@ impl Expander<'_> {
             is_constant: true,
             depth,
             state,
+            node: None,
         });
     }
 
@@ -120,6 +123,7 @@ impl Expander<'_> {
             is_constant: false,
             depth: self.point_depth(),
             state,
+            node: None,
         });
     }
 

@@ -104,7 +104,7 @@ unsafe impl Sync for Batch<'_> {}
 
 impl<'a> Batch<'a> {
     /// `shared` has the place of each buffer that lasts from act to act.
-    #[inline]
+    #[inline(always)]
     pub fn new(
         launch: &'a Launch<'a>,
         uniforms: &'a Uniforms<'a>,

@@ -33,7 +33,6 @@ pub(super) struct Executor<'a> {
     pub isa: Available,
     /// Whether the dense loops can use every field where it is.
     pub in_place: bool,
-    /// Whether some halo must be written after each box.
     pub has_images: bool,
     pub swaps: Vec<Swap<'a>>,
     /// The steps whose reductions are wanted.
@@ -188,7 +187,7 @@ impl<'a> Executor<'a> {
             machine,
             isa: Available::up_to(machine.instruction_set),
             in_place: walk.dense && is_contiguous && is_whole,
-            has_images: launch.has_images() || !swaps.is_empty(),
+            has_images: launch.has_images(),
             swaps,
             wanted,
             is_optional: is_lazy
@@ -206,6 +205,12 @@ impl<'a> Executor<'a> {
     #[inline]
     pub fn is_ever_needed(&self) -> bool {
         self.is_needed(self.wanted.start)
+    }
+
+    /// Whether some halo must be written after each box.
+    #[inline]
+    pub fn mends_halos(&self) -> bool {
+        self.has_images || !self.swaps.is_empty()
     }
 
     /// One box of a stage in the dense walk, with nothing special about it.
@@ -315,18 +320,20 @@ impl<'a> Executor<'a> {
     /// Invariant 7 for that box: whoever reads an image is no further from its source.
     #[inline]
     pub unsafe fn spread(&self, stage: usize, step: usize, bounds: &Bounds) {
-        if !self.has_images || bounds.is_empty() {
+        if !self.mends_halos() || bounds.is_empty() {
             return;
         }
-        for &buffer in self.launch.schedule.stages[stage].writes {
-            // SAFETY: the caller's promise.
-            if self
-                .swaps
-                .iter()
-                .any(|swap| unsafe { swap.settle(self.launch, buffer, step, bounds) })
-            {
-                continue;
-            }
+        // SAFETY: the caller's promise.
+        self.swaps.iter().for_each(|swap| unsafe { swap.settle(step, bounds) });
+        let is_plain = |&&buffer: &&usize| {
+            self.swaps.iter().all(|swap| !swap.holds(self.launch, buffer, step))
+        };
+        for &buffer in self.launch.schedule.stages[stage]
+            .writes
+            .iter()
+            .filter(|_| self.has_images)
+            .filter(is_plain)
+        {
             let buffer = &self.launch.schedule.buffers[buffer];
             if let Home::Field { field, component } = buffer.home
                 && let Some(field) = self.launch.field(field, step).field

@@ -7,7 +7,8 @@
 
 use std::array;
 
-use crate::bounds::{Bounds, RANK};
+use super::scratch::{Layout, Scratch};
+use crate::bounds::{Bounds, LAST, RANK};
 use crate::field::{RawField, View};
 use crate::kernel::Stream;
 use crate::kernel::schedule::Home;
@@ -24,6 +25,8 @@ pub(super) struct Swap<'a> {
     spare: &'a RawField,
     /// For each component: where it is read, and its partner.
     moves: Vec<([isize; RANK], usize)>,
+    /// For each component, room for the `Fixed` cells that it reads beyond the ends of rows.
+    row_ends: Vec<Option<(View, Scratch)>>,
 }
 
 impl<'a> Swap<'a> {
@@ -69,11 +72,13 @@ impl<'a> Swap<'a> {
             let place = at(offsets[own]).position(|other| other == own)?;
             Some((offsets[own], at(offsets[own].map(|by| -by)).nth(place)?))
         };
-        let moves = (0..components).map(partner).collect::<Option<_>>()?;
-        applies.then_some(Self { name: fields[next].name, argument, steps, field, spare, moves })
+        let moves = (0..components).map(partner).collect::<Option<_>>().filter(|_| applies)?;
+        let row_ends = offsets.iter().map(|offset| room_at_row_ends(field, offset[LAST])).collect();
+        Some(Self { name: fields[next].name, argument, steps, field, spare, moves, row_ends })
     }
 
     /// The component of `buffer` and the steps that its level is from the start, if it is swapped.
+    #[inline]
     fn locate(&self, launch: &Launch<'_>, buffer: usize, step: usize) -> Option<(usize, usize)> {
         let Home::Field { field, component } = launch.schedule.buffers[buffer].home else {
             return None;
@@ -84,6 +89,7 @@ impl<'a> Swap<'a> {
     }
 
     /// Where a component is after some steps, and the cells that have memory there.
+    #[inline]
     fn view(&self, component: usize, steps: usize) -> (View, Bounds) {
         let (offset, plane) =
             if steps % 2 == 1 { self.moves[component] } else { ([0; RANK], component) };
@@ -104,38 +110,85 @@ impl<'a> Swap<'a> {
         Some(Stream::dense(view.origin, view.strides).limited_to(|| cells))
     }
 
-    /// Gives the halo beside a box of a new level what the next step reads there, and after an even
-    /// number of steps all that it has lost. False if `buffer` is not swapped in this step.
+    /// Whether it holds `buffer` in this step.
+    #[inline]
+    pub fn holds(&self, launch: &Launch<'_>, buffer: usize, step: usize) -> bool {
+        self.locate(launch, buffer, step).is_some()
+    }
+
+    /// Where to read some `Fixed` cells beside `axis`. Those at the ends of rows would each take a
+    /// cache line, so the first step packs them.
+    ///
+    /// # Safety
+    /// Invariant 7 for those cells.
+    #[inline]
+    unsafe fn fixed(&self, component: usize, axis: usize, step: usize, cells: &Bounds) -> View {
+        let spare = self.spare.view.component(component);
+        let Some((packed, _)) = self.row_ends[component].as_ref().filter(|_| axis == LAST) else {
+            return spare;
+        };
+        if step == 0 {
+            // SAFETY: the caller's promise; there is room for all such cells.
+            unsafe { packed.copy_from(&spare, cells) };
+        }
+        *packed
+    }
+
+    /// Gives the halo beside a box of the new level what the next step reads there, and after an
+    /// even number of steps all that it has lost.
     ///
     /// # Safety
     /// Invariant 7 for that box. No point reads the cells of the old level that the halo of the new
     /// one lies in.
-    pub unsafe fn settle(
-        &self,
-        launch: &Launch<'_>,
-        buffer: usize,
-        step: usize,
-        bounds: &Bounds,
-    ) -> bool {
-        let Some((component, steps)) = self.locate(launch, buffer, step) else { return false };
-        let (interior, offset) = (self.field.interior(), self.moves[component].0);
-        let margins = array::from_fn(|axis| {
-            let low = if bounds.start[axis] == 0 { offset[axis].min(0) } else { 0 };
-            [low, if bounds.end[axis] == interior.end[axis] { offset[axis].max(0) } else { 0 }]
-        });
-        if margins == [[0; 2]; RANK] && self.field.images.is_empty() {
-            return true;
+    pub unsafe fn settle(&self, step: usize, bounds: &Bounds) {
+        let (interior, fixed) = (self.field.interior(), self.field.with_fixed_halo());
+        let has_images = !self.field.images.is_empty();
+        // The box, with the `Fixed` cells beside it.
+        let widest = Bounds {
+            start: array::from_fn(|axis| {
+                if bounds.start[axis] == 0 { fixed.start[axis] } else { bounds.start[axis] }
+            }),
+            end: array::from_fn(|axis| {
+                if bounds.end[axis] == interior.end[axis] {
+                    fixed.end[axis]
+                } else {
+                    bounds.end[axis]
+                }
+            }),
+        };
+        for (component, (offset, _)) in self.moves.iter().enumerate().filter(|_| step < self.steps)
+        {
+            let (mut sources, (view, cells)) = (*bounds, self.view(component, step + 1));
+            for axis in 0..RANK {
+                let beside = match offset[axis] {
+                    ..0 => {
+                        widest.start[axis].max(bounds.start[axis] + offset[axis])
+                            ..bounds.start[axis]
+                    }
+                    _ => bounds.end[axis]..widest.end[axis].min(bounds.end[axis] + offset[axis]),
+                };
+                if !beside.is_empty() {
+                    let part = sources.with(axis, beside);
+                    // SAFETY: the caller's promise; the halo is as wide as the offset on both sides.
+                    unsafe { view.copy_from(&self.fixed(component, axis, step, &part), &part) };
+                    sources = sources.hull(&part);
+                }
+            }
+            if has_images {
+                // SAFETY: as above.
+                unsafe { self.field.images.spread_within(&view, &sources, &cells) };
+            }
         }
-        let (view, cells) = self.view(component, steps);
-        let (sources, fixed) = (
-            bounds.widened(&margins).intersection(&self.field.with_fixed_halo()),
-            self.spare.view.component(component),
-        );
-        // SAFETY: the caller's promise; the halo is as wide as the offset on both sides.
-        unsafe {
-            sources.for_each_outside(bounds, |part| view.copy_from(&fixed, &part));
-            self.field.images.spread_within(&view, &sources, &cells);
-        }
-        true
     }
+}
+
+/// For the halo cells that rows read at this offset, with the rows next to each other.
+fn room_at_row_ends(field: &RawField, offset: isize) -> Option<(View, Scratch)> {
+    let (all, len) = (field.with_fixed_halo(), field.interior().end[LAST]);
+    let cells =
+        all.with(LAST, if offset < 0 { offset..0 } else { len..len + offset }).intersection(&all);
+    let layout = Layout::new(cells, [false; RANK], [LAST, 0, 1, 2], field.view.kind.size());
+    let mut memory = Scratch::new(Some(layout.bytes).filter(|_| !cells.is_empty())?)?;
+    let Stream { origin, strides, .. } = layout.at(memory.reserve(layout.bytes));
+    Some((View { origin, strides, ..field.view.component(0) }, memory))
 }

@@ -150,7 +150,7 @@ impl<'a> Worker<'a> {
     /// Runs stages that lie in as many sweeps as there are `levels`, which say where those are.
     unsafe fn stages(&mut self, mut stages: Range<usize>, levels: &mut SmallVec<[isize; RANK]>) {
         let (executor, schedule) = (self.executor, self.schedule);
-        let spreads = executor.has_images && !self.plan.pass.in_place;
+        let spreads = executor.mends_halos() && !self.plan.pass.in_place;
         while !stages.is_empty() {
             let (index, stage) = (stages.start, &schedule.stages[stages.start]);
             let mut bounds = self.demand.stages[index];

@@ -21,6 +21,9 @@ pub(crate) struct Storage {
 // SAFETY: invariant 1: it owns its bytes.
 unsafe impl Send for Storage {}
 
+// SAFETY: it only hands out its address.
+unsafe impl Sync for Storage {}
+
 enum Owner {
     Heap(NonNull<u8>, Layout),
     Mapping(#[expect(dead_code, reason = "unmapped when dropped")] MmapRaw),

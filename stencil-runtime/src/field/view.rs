@@ -7,6 +7,9 @@ use ndarray::{ArrayRef, Dimension};
 use crate::bounds::{Bounds, LAST, RANK, distance, padded};
 use crate::element::{Element, Kind, Number, Primitive, Value, plus, times, with_kind};
 
+/// A row of no more cells than this is not worth a loop of its own.
+const FEW: usize = 4;
+
 /// An address for every index. Whoever holds a view knows which indices are valid.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct View {
@@ -110,6 +113,7 @@ impl View {
     ///
     /// # Safety
     /// As for [`Self::fill_from`].
+    #[inline]
     pub unsafe fn copy_from(&self, source: &Self, bounds: &Bounds) {
         let (target, source) = (self.starting_at(bounds.start), source.starting_at(bounds.start));
         // SAFETY: the caller's promise.
@@ -123,26 +127,49 @@ impl View {
     /// of `self` written, and they are either the very same cells or disjoint.
     pub unsafe fn fill_from(&self, source: &Self, shape: [usize; RANK], map: Map) {
         debug_assert_eq!(self.components, source.components);
-        // The inner loop follows memory, but columns are not copied as rows of a few cells.
-        let is_long = |&axis: &usize| shape[axis] > 4;
-        let inner =
-            (0..RANK).rev().filter(is_long).min_by_key(|&axis| self.strides[axis].unsigned_abs());
-        let inner = inner.unwrap_or(LAST);
-        let mut order: [usize; RANK] = array::from_fn(|axis| axis);
-        order[inner..].rotate_left(1);
-        let reorder = |view: &Self| Self { strides: order.map(|axis| view.strides[axis]), ..*view };
-        let (to, from, shape) = (reorder(self), reorder(source), order.map(|axis| shape[axis]));
-        let size = self.kind.size();
+        let size = self.kind.size() as isize;
+        let has_rows = self.strides[LAST] == size && source.strides[LAST] == size;
+        // SAFETY: the caller's promise.
+        unsafe {
+            // The inner loop follows memory, but columns are not copied as rows of a few cells.
+            if has_rows
+                && shape[LAST] > FEW
+                && matches!(map, Map::Linear { negate: false, shift: None })
+            {
+                let bytes = shape[LAST] * size as usize;
+                for_each_row(self, source, shape, [0, 1, 2], |to, from| to.copy_from(from, bytes));
+            } else if shape[LAST] <= FEW
+                && (has_rows || shape[2] > FEW && self.strides[LAST] == size)
+            {
+                self.fill_in_order(source, shape, [0, 1, LAST, 2], map);
+            } else {
+                let is_long = |&axis: &usize| shape[axis] > FEW;
+                let inner = (0..RANK)
+                    .rev()
+                    .filter(is_long)
+                    .min_by_key(|&axis| self.strides[axis].unsigned_abs());
+                let mut order: [usize; RANK] = array::from_fn(|axis| axis);
+                order[inner.unwrap_or(LAST)..].rotate_left(1);
+                self.fill_in_order(source, shape, order, map);
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::fill_from`].
+    #[inline(always)]
+    unsafe fn fill_in_order(
+        &self,
+        source: &Self,
+        shape: [usize; RANK],
+        order: [usize; RANK],
+        map: Map,
+    ) {
         // SAFETY: the caller's promise, and invariant 2.
         unsafe {
-            if map == Map::SAME && [to.strides[LAST], from.strides[LAST]] == [size as isize; 2] {
-                let bytes = shape[LAST] * size;
-                return for_each_row(&to, &from, shape, |to, from| to.copy_from(from, bytes));
-            }
-            with_kind!(self.kind, T => if map == Map::SAME {
-                copy::<T>(&to, &from, shape, |value| value)
-            } else {
-                copy::<T>(&to, &from, shape, |value| map.apply(value))
+            with_kind!(self.kind, T => match map {
+                Map::Linear { negate: false, shift: None } => copy::<T>(self, source, shape, order, |value| value),
+                _ => copy::<T>(self, source, shape, order, |value| map.apply(value)),
             })
         }
     }
@@ -150,10 +177,18 @@ impl View {
 
 /// # Safety
 /// As for [`View::fill_from`], with `T` as the kind.
-unsafe fn copy<T: Element>(to: &View, from: &View, shape: [usize; RANK], map: impl Fn(T) -> T) {
-    let (to_stride, from_stride) = (to.strides[LAST], from.strides[LAST]);
-    for_each_row(to, from, shape, |to, from| {
-        for cell in 0..shape[LAST] as isize {
+#[inline(always)]
+unsafe fn copy<T: Element>(
+    to: &View,
+    from: &View,
+    shape: [usize; RANK],
+    [a, b, c, inner]: [usize; RANK],
+    map: impl Fn(T) -> T,
+) {
+    let (to_stride, from_stride, len) =
+        (to.strides[inner], from.strides[inner], shape[inner] as isize);
+    for_each_row(to, from, shape, [a, b, c], |to, from| {
+        for cell in 0..len {
             // SAFETY: the caller's promise.
             unsafe {
                 let value = from.offset(cell * from_stride).cast::<T>().read();
@@ -163,15 +198,26 @@ unsafe fn copy<T: Element>(to: &View, from: &View, shape: [usize; RANK], map: im
     });
 }
 
+/// Visits the first cell of each row along the axis that is not among `outer`.
 #[inline(always)]
-fn for_each_row(to: &View, from: &View, shape: [usize; RANK], visit: impl Fn(*mut u8, *mut u8)) {
-    let [blocks, planes, rows, _] = shape.map(|len| len as isize);
-    for q in 0..to.components {
-        let (to, from) = (to.component(q), from.component(q));
+fn for_each_row(
+    to: &View,
+    from: &View,
+    shape: [usize; RANK],
+    outer: [usize; 3],
+    visit: impl Fn(*mut u8, *mut u8),
+) {
+    let [blocks, planes, rows] = outer.map(|axis| shape[axis] as isize);
+    let address = |view: &View, q: isize, block: isize, plane: isize, row: isize| {
+        let strides =
+            [view.plane, view.strides[outer[0]], view.strides[outer[1]], view.strides[outer[2]]];
+        view.origin.wrapping_offset(distance([q, block, plane, row], strides))
+    };
+    for q in 0..to.components as isize {
         for block in 0..blocks {
             for plane in 0..planes {
-                for index in (0..rows).map(|row| [block, plane, row, 0]) {
-                    visit(to.address(index), from.address(index));
+                for row in 0..rows {
+                    visit(address(to, q, block, plane, row), address(from, q, block, plane, row));
                 }
             }
         }

@@ -5,14 +5,14 @@ use std::ptr;
 use bytemuck::Zeroable;
 
 use super::cursor::Cursor;
-use super::frame::Frame;
+use super::frame::{FEW, Frame};
 use super::hoist::recorded;
 use super::schedule::{Scale, Targets};
 use super::tile::Stream;
 use crate::bounds::{LAST, RANK};
 use crate::element::{Element, Primitive};
 use crate::error::Fault;
-use crate::simd::{Isa, Lanes, inlined, low_bits};
+use crate::simd::{Isa, Lanes, inlined, low_bits, prefetch};
 
 /// How a cursor reaches memory: all lanes, all lanes with streaming stores, the first few, or
 /// the first few one at a time.
@@ -20,6 +20,9 @@ pub(super) const FULL: u8 = 0;
 pub(super) const STREAMING: u8 = 1;
 pub(super) const PARTIAL: u8 = 2;
 pub(super) const SCATTERED: u8 = 3;
+
+/// In bytes. The hardware's prefetchers lose track of many streams.
+const AHEAD: usize = 192;
 
 /// `DENSE` says that the walk is, and that streams advance by their strides.
 #[derive(Clone, Copy)]
@@ -137,6 +140,9 @@ impl<L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool, con
             if self.frame.is_level(port, DENSE) {
                 // SAFETY: invariants 5 to 7.
                 return self.lanes.splat(unsafe { from.cast::<T::Plain>().read() }.convert::<T>());
+            }
+            if const { DENSE && MODE == FULL && PORTS > FEW } {
+                prefetch(from.wrapping_byte_add(AHEAD).cast());
             }
             if const { DENSE && MODE != PARTIAL && size_of::<T>() == L::LANE && size_of::<T>() >= 4 }
             {

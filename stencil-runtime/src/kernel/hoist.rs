@@ -38,7 +38,7 @@ impl<R, F: Fn(&Hoist<'_>) -> (Code, Option<R>)> Returns<R> for F {
 }
 
 /// The values of a program's variables. A result has none until its call has run.
-pub(crate) type Variables = [Option<Box<dyn Any>>];
+pub(crate) type Variables = [Option<Box<dyn Any + Send>>];
 
 /// Collects the uniforms of one step.
 pub struct Hoist<'a> {

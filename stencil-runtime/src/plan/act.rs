@@ -120,7 +120,8 @@ impl Launch<'_> {
     #[inline]
     pub fn steps_to_carry(&self, field: usize) -> usize {
         let Pace { ring, writers, .. } = self.argument(field).pace;
-        let is_next = self.info.fields[field].level == Some(1) && ring > 1;
+        let is_next =
+            self.info.fields[field].level == Some(1) && ring > 1 && !self.cover.is_whole();
         let leaves_out = |all: Bounds| !all.is_empty() && self.written(field) != all;
         match is_next && leaves_out(Bounds::of_shape(*self.newest(field).shape)) {
             true if writers > 1 => usize::MAX,

@@ -33,6 +33,8 @@ pub(super) struct Pace {
 /// A source as one call has it.
 pub(super) struct Argument<'a> {
     pub source: &'a Source<'a>,
+    /// The field or array, or the newest level. A list and a handle have none.
+    pub newest: Option<Cells<'a>>,
     pub place: usize,
     pub pace: Pace,
     /// How often earlier calls of the step have advanced it.
@@ -74,18 +76,15 @@ impl<'r, 'a> Arguments<'r, 'a> {
     pub fn launch<'s>(&'s self, launches: &mut SmallVec<[Launch<'s>; 1]>) -> Result<(), Error> {
         let mut turns = SmallVec::<[usize; 8]>::from_elem(0, self.all.len());
         for (number, call) in self.calls.iter().enumerate() {
-            let argument = |&place: &usize| Argument {
-                source: &self.all[place],
-                place,
-                pace: self.paces[place],
-                before: turns[place],
+            let argument = |&place: &usize| {
+                Argument::new(&self.all[place], place, self.paces[place], turns[place])
             };
             launches.push(Launch::new(
                 call,
                 number,
                 call.places.iter().map(argument).collect(),
                 self.steps_done,
-            )?);
+            ));
             launches[number].check()?;
             for field in call.info.fields {
                 let place = call.places[field.argument];
@@ -183,16 +182,23 @@ fn make_ring(
 }
 
 impl<'a> Argument<'a> {
-    /// The field or array, or the newest level. A list and a handle have none.
+    #[inline]
+    fn new(source: &'a Source<'a>, place: usize, pace: Pace, before: usize) -> Self {
+        let newest = match source {
+            Source::Array(view, shape) | Source::Rows(_, view, shape) => {
+                Some(Cells { view, shape, field: None })
+            }
+            Source::Field(field) => Some(Cells::of(field)),
+            Source::Levels(levels) => Some(Cells::of(&levels.known()[0])),
+            Source::LevelsMut(levels) => Some(Cells::of(&levels.known()[0])),
+            Source::Points(_) | Source::Handle(_) => None,
+        };
+        Self { source, newest, place, pace, before }
+    }
+
     #[inline]
     pub fn newest(&self) -> Cells<'a> {
-        match self.source {
-            Source::Array(view, shape) | Source::Rows(_, view, shape) => {
-                Cells { view, shape, field: None }
-            }
-            Source::Field(field) => Cells::of(field),
-            _ => Cells::of(&self.levels().expect("it has cells").known()[0]),
-        }
+        self.newest.expect("each field of a checked call has cells")
     }
 
     #[inline]

@@ -54,6 +54,11 @@ pub(crate) struct Coverage {
 }
 
 impl Cover {
+    #[inline]
+    pub fn is_whole(&self) -> bool {
+        self.over.is_none() && !self.inner
+    }
+
     pub fn has_step(&self) -> bool {
         let has_step = |slice: &SliceInfoElem| matches!(slice, SliceInfoElem::Slice { step, .. } if step.unsigned_abs() > 1);
         self.over.iter().flatten().any(has_step)
@@ -68,7 +73,7 @@ impl Cover {
         shape: [usize; RANK],
     ) -> Result<Coverage, Error> {
         let mut coverage = Coverage { first: [0; RANK], steps: [1; RANK], counts: shape };
-        if self.over.is_none() && !self.inner {
+        if self.is_whole() {
             return Ok(coverage);
         }
         for (own, axis) in (RANK - info.rank..RANK).enumerate() {

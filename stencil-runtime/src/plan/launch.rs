@@ -67,23 +67,15 @@ pub(crate) struct Cells<'a> {
 
 impl<'a> Launch<'a> {
     /// It covers nothing until it has been [`check`](Self::check)ed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(
         request: &Request<'a>,
         number: usize,
         arguments: Vec<Argument<'a>>,
         steps_done: usize,
-    ) -> Result<Self, Error> {
+    ) -> Self {
         let &Request { info, schedule, cover, boundary, .. } = request;
-        if let Some(field) = info
-            .fields
-            .iter()
-            .find(|own| matches!(arguments[own.argument].source, Source::Handle(_)))
-        {
-            let problem = "is a program's handle; add the call to that program".into();
-            return Err(Error::Argument { kernel: info.name, argument: field.name, problem });
-        }
-        Ok(Self {
+        Self {
             info,
             schedule,
             number,
@@ -103,12 +95,17 @@ impl<'a> Launch<'a> {
             is_uneven: false,
             arguments,
             steps_done,
-        })
+        }
     }
 
     /// Checks everything that the arguments decide. If the schedule has moving edges, the caller
     /// must still [`fit`](Self::fit) them.
     pub(super) fn check(&mut self) -> Result<(), Error> {
+        if let Some(index) =
+            (0..self.info.fields.len()).find(|&own| self.argument(own).newest.is_none())
+        {
+            return Err(self.refusal(index, "is a program's handle; add the call to that program"));
+        }
         self.find_coverage()?;
         if let Some(rules) = self.boundary {
             if self.gridded().all(|index| self.newest(index).field.is_some()) {

@@ -178,8 +178,10 @@ impl Planner<'_> {
         let [thickness, inner_row] = [front, LAST].map(|axis| tiling.blocks[1][axis]);
         let slab = (front + 1..LAST).map(|axis| self.len(axis)).product::<usize>()
             * row.min(self.len(LAST));
-        let thinnest =
-            round_down(if self.reuses(tiling) { least / slab } else { 0 }, work.grain[front]);
+        let thinnest = round_down(
+            if self.reuses(tiling) { (least / slab).max(2) } else { 0 },
+            work.grain[front],
+        );
         block[front] = if thickness == UNCUT { thinnest } else { thickness };
         block[LAST] =
             if row == UNCUT || inner_row == UNCUT { row } else { row.next_multiple_of(inner_row) };

@@ -91,7 +91,7 @@ impl Launch<'_> {
     pub(super) fn find_coverage(&mut self) -> Result<(), Error> {
         let (info, usages) = (self.info, self.schedule.fields);
         if let Some(list) = self.list {
-            if self.cover.over.is_some() || self.cover.inner {
+            if !self.cover.is_whole() {
                 let problem = "a kernel over a list covers its entries; leave out `.over` and `.inner`, or make a shorter list";
                 return Err(Error::Option { kernel: info.name, problem: problem.into() });
             }

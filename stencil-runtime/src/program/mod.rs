@@ -133,11 +133,11 @@ impl<'a> Program<'a> {
     }
 
     /// A uniform that callbacks can set.
-    pub fn uniform<T: 'static>(&mut self, value: T) -> Variable<T> {
+    pub fn uniform<T: Send + 'static>(&mut self, value: T) -> Variable<T> {
         self.variable(Some(Box::new(value)))
     }
 
-    fn variable<T>(&mut self, value: Option<Box<dyn Any>>) -> Variable<T> {
+    fn variable<T>(&mut self, value: Option<Box<dyn Any + Send>>) -> Variable<T> {
         self.state.variables.push(value);
         Variable(
             Key { program: self.state.program, index: self.state.variables.len() - 1 },
@@ -149,7 +149,7 @@ impl<'a> Program<'a> {
     ///
     /// A later call can take that as a uniform; all tiles then wait for the result in each step. A
     /// call that does nothing but reduce runs only in the steps whose result can be seen.
-    pub fn add<T, const N: usize, R: 'static>(
+    pub fn add<T, const N: usize, R: Send + 'static>(
         &mut self,
         call: Call<T, N, impl Kernel<R> + 'a, R>,
     ) -> Variable<R> {
@@ -167,7 +167,10 @@ impl<'a> Program<'a> {
     ///
     /// # Panics
     /// If `variable` belongs to another program.
-    pub fn history<T: Clone + 'static>(&mut self, variable: Variable<T>) -> Variable<Vec<T>> {
+    pub fn history<T: Clone + Send + 'static>(
+        &mut self,
+        variable: Variable<T>,
+    ) -> Variable<Vec<T>> {
         let history = self.uniform(Vec::<T>::new());
         self.state.keep_history::<T>(variable.0, history.0);
         history
@@ -246,7 +249,8 @@ impl<'a> Program<'a> {
         let (mut done, mut is_stopped) = (0, false);
         let names = loop {
             let due = callbacks.iter().map(|(period, _)| period - done % period);
-            let count = due.fold((steps - done).min(LONGEST), usize::min);
+            let until_seen = due.fold(steps - done, usize::min);
+            let count = until_seen.min(LONGEST);
             let mut throttled = progress.as_mut().map(|report| {
                 |steps: usize| {
                     if reported.elapsed() >= PATIENCE {
@@ -261,7 +265,7 @@ impl<'a> Program<'a> {
                 .collect();
             let mut stretch = Stretch::new(&mut kernels, &mut state, &machine)?;
             stretch.run(
-                done..done + count,
+                (done..done + count, count == until_seen),
                 throttled.as_mut().map(|report| report as _),
                 &mut meters,
             )?;

@@ -10,9 +10,12 @@ pub(super) struct State {
     pub program: u64,
     /// The address of what each handle stands for. See invariant 11.
     pub fields: Vec<*mut ()>,
-    pub variables: Vec<Option<Box<dyn Any>>>,
+    pub variables: Vec<Option<Box<dyn Any + Send>>>,
     histories: Vec<History>,
 }
+
+// SAFETY: a report is all that other threads get of it, and that never uses the addresses.
+unsafe impl Send for State {}
 
 struct History {
     of: usize,

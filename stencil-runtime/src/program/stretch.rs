@@ -28,7 +28,7 @@ impl<'a> Statement<'a> {
 }
 
 /// Works out a result from the reductions.
-type Finish<'a> = Box<dyn Fn(&Hoist<'_>) -> Option<Box<dyn Any>> + 'a>;
+type Finish<'a> = Box<dyn Fn(&Hoist<'_>) -> Option<Box<dyn Any + Send>> + 'a>;
 
 /// A kernel with any result.
 pub(super) trait AnyKernel {
@@ -37,7 +37,7 @@ pub(super) trait AnyKernel {
 
 pub(super) struct Typed<K, R>(pub K, pub PhantomData<R>);
 
-impl<K: Kernel<R>, R: 'static> AnyKernel for Typed<K, R> {
+impl<K: Kernel<R>, R: Send + 'static> AnyKernel for Typed<K, R> {
     /// Also says whether it returns anything.
     fn parts<'s>(&'s mut self, operands: &mut Operands<'s>) -> (Erased<'s>, Finish<'s>, bool) {
         let Parts { erased, code, nothing } = self.0.parts(operands);
@@ -239,9 +239,10 @@ impl<'s> Stretch<'s> {
         action(&own, &mut self.sources.0)
     }
 
+    /// All results of the last step are worked out if that `is_seen`.
     pub fn run(
         &mut self,
-        steps: Range<usize>,
+        (steps, is_seen): (Range<usize>, bool),
         mut progress: Option<&mut dyn FnMut(usize)>,
         meters: &mut [Meter],
     ) -> Result<(), Error> {
@@ -253,7 +254,7 @@ impl<'s> Stretch<'s> {
                 meters,
                 ..Watch::default()
             };
-            self.run_loop(all, (steps.start, steps.len(), true), &mut watch)?;
+            self.run_loop(all, (steps.start, steps.len(), is_seen), &mut watch)?;
             self.record_others(steps.len());
             return Ok(());
         };
@@ -266,7 +267,7 @@ impl<'s> Stretch<'s> {
                 };
                 let outcome = self.run_loop(
                     group.clone(),
-                    (step, self.lines[group.start].options.steps, step + 1 == steps.end),
+                    (step, self.lines[group.start].options.steps, is_seen && step + 1 == steps.end),
                     &mut watch,
                 );
                 // A call's own steps are not the program's.
