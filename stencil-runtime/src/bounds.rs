@@ -101,6 +101,15 @@ impl Bounds {
         }
     }
 
+    /// The same box, but with the ranges of `other` along some axes.
+    #[inline]
+    pub fn with_all(&self, axes: [bool; RANK], other: &Self) -> Self {
+        let pick = |own: [isize; RANK], other: [isize; RANK]| {
+            array::from_fn(|axis| if axes[axis] { other[axis] } else { own[axis] })
+        };
+        Self { start: pick(self.start, other.start), end: pick(self.end, other.end) }
+    }
+
     #[inline]
     pub fn intersection(&self, other: &Self) -> Self {
         Self {

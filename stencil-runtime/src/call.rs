@@ -204,6 +204,12 @@ impl<T: Element, const N: usize, K: Kernel<R>, R> Call<T, N, K, R> {
     }
 }
 
+impl<T, const N: usize, K, R> Call<T, N, K, R> {
+    pub(crate) fn map<L>(self, wrap: impl FnOnce(K) -> L) -> Call<T, N, L, R> {
+        Call { kernel: wrap(self.kernel), options: self.options, types: PhantomData }
+    }
+}
+
 pub(crate) fn no_last_step(info: &KernelInfo) -> Error {
     let problem = "`.steps(0)` has no last step whose result it could return".into();
     Error::Option { kernel: info.name, problem }

@@ -12,13 +12,13 @@ use super::swap::Swap;
 use super::tally::Tally;
 use super::team;
 use crate::bounds::{Bounds, LAST, RANK};
-use crate::plan::{Barrier, Chain, Job, Launch, Piece, Tiling, Work};
+use crate::plan::{Barrier, Chain, Course, Job, Launch, Piece, Tiling, Work};
 
 /// Tasks that run in the same tiles.
 pub(super) struct Group {
     pub tasks: Range<usize>,
     pub tiling: Tiling,
-    lags: SmallVec<[[usize; RANK]; 1]>,
+    courses: SmallVec<[Course; 1]>,
     /// By loop. The tiling has one point along them.
     uncut: [bool; RANK],
     cycles: f64,
@@ -84,21 +84,19 @@ pub(super) fn run(
             }
             let (tasks, mut own) =
                 (&tasks[group.tasks.clone()], Tally::new(first, calls, is_timed));
+            let has_columns = group.uncut != [false; RANK];
             group.tiling.walk(
                 &pieces[index],
                 depth.min(steps - first),
-                &group.lags,
+                &group.courses,
                 |step, task, counts| {
                     let task = &tasks[task];
-                    let whole =
-                        |counts: Bounds, level| counts.with(level, task.counts.range(level));
-                    let counts = (0..RANK)
-                        .filter(|&level| group.uncut[level])
-                        .fold(*counts, whole)
-                        .intersection(&task.counts);
-                    if !counts.is_empty() {
-                        timed(task, first + step, &counts, &mut own);
-                    }
+                    let counts = if has_columns {
+                        &counts.with_all(group.uncut, &task.counts)
+                    } else {
+                        counts
+                    };
+                    timed(task, first + step, counts, &mut own);
                 },
             );
             if own.has_findings() {
@@ -230,11 +228,16 @@ impl Group {
             cycles: tasks.iter().map(Task::cycles).sum::<f64>() / flat.volume() as f64,
             grain,
         };
+        let course = |(task, lag): (&Task<'_>, _)| Course {
+            lag,
+            bounds: task.counts.with_all(uncut, &flat),
+        };
+        let courses = tasks.iter().zip(skew.lags).map(course).collect();
         let (tiling, cycles) = work.plan(costs, rayon::current_num_threads);
         Self {
             tasks: own,
             tiling,
-            lags: skew.lags,
+            courses,
             uncut,
             cycles,
             footprint: work.footprint(),

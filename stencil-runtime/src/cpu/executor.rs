@@ -1,6 +1,5 @@
 //! Runs one box of one act.
 
-use std::array;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -34,6 +33,8 @@ pub(super) struct Executor<'a> {
     /// Whether the dense loops can use every field where it is.
     pub in_place: bool,
     pub has_images: bool,
+    /// A box that no image follows from.
+    inland: Bounds,
     pub swaps: Vec<Swap<'a>>,
     /// The steps whose reductions are wanted.
     pub wanted: Range<usize>,
@@ -54,6 +55,7 @@ pub(super) struct Plan {
     pub pass: &'static Pass,
     /// Whether its one stage needs no more than its loops.
     is_plain: bool,
+    reduces: bool,
     /// The counts that all its stages take before they go on to the next.
     pub chunk: [usize; RANK],
     /// How many points ahead a sweep asks for the fields: a box, if they come from afar.
@@ -73,9 +75,11 @@ impl<'a> Task<'a> {
             && (schedule.stages[pass.stages.start].tests, pass.uncut, pass.in_place)
                 == (0, [false; RANK], false)
             && schedule.stages[pass.stages.start].anchored;
+        let reduces = schedule.reduces(&schedule.stages[pass.stages.start]);
         let order = if let Job::Carry(_) = job { Walk::IN_ORDER } else { executor.walk.axes };
         let act = Act { launch, job, order };
-        let plan = Plan { pass, is_plain, chunk: [UNCUT; RANK], ahead: 0, streaming: false };
+        let plan =
+            Plan { pass, is_plain, reduces, chunk: [UNCUT; RANK], ahead: 0, streaming: false };
         Self { executor, act, counts: act.counts(), plan }
     }
 
@@ -112,7 +116,7 @@ impl<'a> Task<'a> {
 
     /// Whether starting a box costs next to nothing.
     pub fn is_nimble(&self) -> bool {
-        self.plan.is_plain || !matches!(self.act.job, Job::Pass(_))
+        (self.plan.is_plain && !self.plan.reduces) || !matches!(self.act.job, Job::Pass(_))
     }
 
     /// For tiles over `footprint` bytes. It `is_alone` in them if nothing else uses what it leaves
@@ -158,7 +162,7 @@ impl<'a> Task<'a> {
 }
 
 impl<'a> Executor<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(
         mut batch: Batch<'a>,
         machine: &'a Machine,
@@ -173,6 +177,7 @@ impl<'a> Executor<'a> {
                 || home.strides[LAST] == kind.size() as isize
         });
         let is_whole = launch.supplied.iter().all(|(_, supply)| matches!(supply, Supply::Copy(_)));
+        let has_images = launch.has_images();
         // In cache, a second buffer costs less than mending the halo.
         let is_large = || {
             launch.coverage.hull().volume().saturating_mul(Launch::bytes_per_point(&[launch]))
@@ -187,7 +192,8 @@ impl<'a> Executor<'a> {
             machine,
             isa: Available::up_to(machine.instruction_set),
             in_place: walk.dense && is_contiguous && is_whole,
-            has_images: launch.has_images(),
+            has_images,
+            inland: if has_images && swaps.is_empty() { launch.inland() } else { Bounds::EMPTY },
             swaps,
             wanted,
             is_optional: is_lazy
@@ -258,29 +264,24 @@ impl<'a> Executor<'a> {
         let run = |bounds: Bounds, streams: &[Stream]| unsafe {
             (nest.run)(&Tile { streaming, ..self.tile(own, bounds, streams) })
         };
-        let common = launch.targets.common(stage.targets, counts);
-        if common.is_empty() {
-        } else if launch.schedule.reduces(stage) {
-            let mut streams = SmallVec::<[Stream; 8]>::from_slice(batch.homes(step));
-            for_each_block(&common, plan.chunk, Walk::IN_ORDER, |chunk| {
-                // SAFETY: the loops store at each point of their box.
-                unsafe {
-                    tally.reduce((self, step), (stage, &chunk), &mut streams, |streams| {
-                        run(chunk, streams)
-                    })
-                }
-            });
-        } else {
-            run(common, batch.homes(step));
+        if !plan.reduces && launch.targets.are_even() {
+            run(*counts, batch.homes(step));
+            // SAFETY: the caller's promise.
+            return unsafe { self.spread(index, step, counts) };
         }
-        // SAFETY: the caller's promise.
+        let (common, mut streams) = (
+            launch.targets.common(stage.targets, counts),
+            SmallVec::<[Stream; 8]>::from_slice(batch.homes(step)),
+        );
+        // SAFETY: the caller's promise, and the loops store at each point of their box.
         unsafe {
-            self.spread(index, step, &common);
-            if common != *counts {
-                counts.for_each_outside(&common, |rim| {
-                    Worker::new(self, plan, step, tally).run(&rim)
+            for_each_block(&common, plan.chunk, Walk::IN_ORDER, |chunk| {
+                tally.reduce((self, step), (stage, &chunk), &mut streams, |streams| {
+                    run(chunk, streams)
                 });
-            }
+            });
+            self.spread(index, step, &common);
+            counts.for_each_outside(&common, |rim| Worker::new(self, plan, step, tally).run(&rim));
         }
     }
 
@@ -320,9 +321,15 @@ impl<'a> Executor<'a> {
     /// Invariant 7 for that box: whoever reads an image is no further from its source.
     #[inline]
     pub unsafe fn spread(&self, stage: usize, step: usize, bounds: &Bounds) {
-        if !self.mends_halos() || bounds.is_empty() {
-            return;
+        if self.mends_halos() && !self.inland.contains(bounds) {
+            // SAFETY: the caller's promise.
+            unsafe { self.mend_halos(stage, step, bounds) }
         }
+    }
+
+    /// # Safety
+    /// As for [`Self::spread`].
+    unsafe fn mend_halos(&self, stage: usize, step: usize, bounds: &Bounds) {
         // SAFETY: the caller's promise.
         self.swaps.iter().for_each(|swap| unsafe { swap.settle(step, bounds) });
         let is_plain = |&&buffer: &&usize| {
@@ -359,16 +366,8 @@ impl<'a> Executor<'a> {
 
     /// The part of the grid that belongs to some counts, with all of the uncut axes.
     pub fn indices(&self, pass: &Pass, counts: &Bounds) -> Bounds {
-        let (all, start, end) = (
-            self.launch.coverage.hull(),
-            self.walk.point(counts.start),
-            self.walk.point(counts.end),
-        );
-        Bounds {
-            start: array::from_fn(
-                |axis| if pass.uncut[axis] { all.start[axis] } else { start[axis] },
-            ),
-            end: array::from_fn(|axis| if pass.uncut[axis] { all.end[axis] } else { end[axis] }),
-        }
+        let bounds =
+            Bounds { start: self.walk.point(counts.start), end: self.walk.point(counts.end) };
+        bounds.with_all(pass.uncut, &self.launch.coverage.hull())
     }
 }

@@ -31,6 +31,20 @@ impl Images {
         self.0.iter().all(Vec::is_empty)
     }
 
+    /// The middle of `interior`, up to the first cells that have images.
+    pub fn inland(&self, mut interior: Bounds) -> Bounds {
+        for (axis, images) in self.0.iter().enumerate() {
+            let middle = interior.end[axis] / 2;
+            for &Image { source, .. } in images {
+                match source < middle {
+                    true => interior.start[axis] = interior.start[axis].max(source + 1),
+                    false => interior.end[axis] = interior.end[axis].min(source),
+                }
+            }
+        }
+        interior
+    }
+
     pub fn of_cell(&self, axis: usize, cell: isize) -> Option<&Image> {
         self.0[axis].iter().find(|image| image.cell == cell)
     }

@@ -100,6 +100,17 @@ impl Launch<'_> {
         })
     }
 
+    /// A box that has no images in the halo of any output.
+    pub fn inland(&self) -> Bounds {
+        let outputs = self.gridded().filter(|&index| self.info.fields[index].access.writes());
+        outputs.fold(self.coverage.hull(), |inland, index| {
+            let (lacks, field) = (self.schedule.fields[index].lacks, self.field(index, 0).field);
+            let own = field
+                .map_or(inland, |field| field.images.inland(field.interior()).spread_out(lacks));
+            inland.intersection(&own.with_all(lacks, &inland))
+        })
+    }
+
     /// The buffers of a time field that knows one level and needs another for the next.
     pub fn only_level_and_spare(&self, field: usize) -> Option<&[RawField; 2]> {
         let (argument, levels) = (self.argument(field), self.argument(field).levels()?);

@@ -17,6 +17,8 @@
 
 use std::array;
 
+use smallvec::SmallVec;
+
 use crate::bounds::{Bounds, LAST, RANK};
 
 /// The size of a block along an axis that it does not cut.
@@ -51,6 +53,27 @@ pub(crate) struct Tiling {
 pub(crate) struct Piece {
     first: Bounds,
     motion: Bounds,
+}
+
+impl Piece {
+    /// Where it is for an act with this lag.
+    #[inline]
+    fn at(&self, lag: [isize; RANK]) -> Bounds {
+        let side = |first: &[isize; RANK], motion: &[isize; RANK]| {
+            array::from_fn(|axis| first[axis] + motion[axis] * lag[axis])
+        };
+        Bounds {
+            start: side(&self.first.start, &self.motion.start),
+            end: side(&self.first.end, &self.motion.end),
+        }
+    }
+}
+
+/// One act in a tiling.
+pub(crate) struct Course {
+    /// How far its boxes lie behind those of the step as a whole.
+    pub lag: [usize; RANK],
+    pub bounds: Bounds,
 }
 
 impl Tiling {
@@ -116,43 +139,58 @@ impl Tiling {
     }
 
     /// Visits the boxes of the first `steps` steps of `piece`, by step and act, in an order that
-    /// keeps dependences. There is one of `lags` for each act.
+    /// keeps dependences.
     #[inline]
     pub fn walk(
         &self,
         piece: &Piece,
         steps: usize,
-        lags: &[[usize; RANK]],
+        acts: &[Course],
         mut visit: impl FnMut(usize, usize, &Bounds),
     ) {
         // Moved forward by their lag, the leaning blocks are upright boxes.
-        let Piece { first, motion } = piece;
-        let last = |axis: usize| (self.slope[axis] * (steps - 1) + self.spread[axis]) as isize;
-        let end = array::from_fn(|axis| first.end[axis] + (motion.end[axis] + 1) * last(axis));
+        let last: [isize; RANK] =
+            array::from_fn(|axis| (self.slope[axis] * (steps - 1) + self.spread[axis]) as isize);
+        let upright = Bounds { start: piece.first.start, end: piece.at(last).moved(last).end };
+        let core = piece.first.intersection(&piece.at(last));
         let mut order = [0, 1, 2, 3];
         order[self.front..].rotate_left(1);
-        for_each_block(&Bounds { start: first.start, end }, self.blocks[0], order, |outer| {
+        let mut present = SmallVec::<[_; 4]>::new();
+        for_each_block(&upright, self.blocks[0], order, |outer| {
             for_each_block(&outer, self.blocks[1], [0, 1, 2, 3], |inner| {
+                // Most blocks meet no side, and many meet no list.
+                let swept = inner.widened(&last.map(|by| [-by, 0]));
+                let may_wrap = self.wraps != [false; RANK] && !self.bounds.contains(&swept);
+                present.clear();
+                for (act, course) in acts.iter().enumerate() {
+                    if may_wrap || !course.bounds.intersection(&swept).is_empty() {
+                        let lag: [usize; RANK] =
+                            array::from_fn(|axis| course.lag[axis].min(self.spread[axis]));
+                        present.push((
+                            act,
+                            lag,
+                            core.contains(&swept) && course.bounds.contains(&swept),
+                        ));
+                    }
+                }
                 for step in 0..steps {
-                    for (act, lag) in lags.iter().enumerate() {
-                        let lag: [isize; RANK] = array::from_fn(|axis| {
-                            (self.slope[axis] * step + lag[axis].min(self.spread[axis])) as isize
-                        });
-                        let side = |first: &[isize; RANK], motion: &[isize; RANK]| {
-                            array::from_fn(|axis| first[axis] + motion[axis] * lag[axis])
-                        };
-                        let within = Bounds {
-                            start: side(&first.start, &motion.start),
-                            end: side(&first.end, &motion.end),
-                        };
-                        let bounds = inner.moved(lag.map(|lag| -lag)).intersection(&within);
-                        if bounds.is_empty() {
+                    for &(act, lag, is_clear) in &present {
+                        let lag: [isize; RANK] =
+                            array::from_fn(|axis| (self.slope[axis] * step + lag[axis]) as isize);
+                        let bounds = inner.moved(lag.map(|lag| -lag));
+                        if is_clear {
+                            visit(step, act, &bounds);
                             continue;
                         }
-                        if self.wraps == [false; RANK] || self.bounds.contains(&bounds) {
-                            visit(step, act, &bounds);
-                        } else {
-                            self.wrapped(0, bounds, &mut |part| visit(step, act, part));
+                        let mut own = |part: &Bounds| match part.intersection(&acts[act].bounds) {
+                            part if part.is_empty() => {}
+                            part => visit(step, act, &part),
+                        };
+                        match bounds.intersection(&piece.at(lag)) {
+                            part if may_wrap && !self.bounds.contains(&part) => {
+                                self.wrapped(0, part, &mut own)
+                            }
+                            part => own(&part),
                         }
                     }
                 }

@@ -1,8 +1,11 @@
 //! Traces that are read from a field.
 
+use either::Either;
 use ndarray::ArrayView2;
 
 use super::Interpolation;
+use super::weights::RUN;
+use crate::call::{Operands, Parts};
 use crate::element::Real;
 use crate::error::Error;
 use crate::field::{Field, Grid, Points, Rows, resized};
@@ -22,7 +25,8 @@ use crate::{Call, Kernel, stencil};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Receivers<T, const N: usize> {
-    points: Points<(T, usize), N>,
+    /// An entry for each cell, or for each run of them along a row, which is several times faster.
+    points: Either<Points<T, N>, Points<[T; RUN], N>>,
     traces: Traces<T>,
 }
 
@@ -46,9 +50,22 @@ impl<T: Real, const N: usize> Receivers<T, N> {
         positions: &[[f64; N]],
         interpolation: Interpolation,
     ) -> Result<Self, Error> {
-        let (points, mut counts) =
-            (interpolation.points(grid, positions)?, vec![0; positions.len()]);
-        points.owners().into_iter().for_each(|owner| counts[owner] += 1);
+        let around =
+            positions.iter().enumerate().map(|(number, at)| interpolation.around(grid, at, number));
+        let (around, mut counts) =
+            (around.collect::<Result<Vec<_>, _>>()?, vec![0; positions.len()]);
+        let around = around.into_iter().zip(&mut counts);
+        let points = if interpolation == Interpolation::Sinc && grid.shape()[N - 1] >= RUN {
+            Either::Right(Points::new(
+                grid,
+                around.flat_map(|(own, count)| own.runs().inspect(move |_| *count += 1)),
+            )?)
+        } else {
+            Either::Left(Points::new(
+                grid,
+                around.flat_map(|(own, count)| own.cells().inspect(move |_| *count += 1)),
+            )?)
+        };
         Ok(Self {
             points,
             traces: Traces { counts, terms: Vec::new(), values: Vec::new(), rows: 0 },
@@ -63,21 +80,42 @@ impl<T: Real, const N: usize> Receivers<T, N> {
 }
 
 macro_rules! ranks {
-    ($($rank:tt)*) => {$(
+    ($($rank:tt: [$($outer:ident)*] $last:ident),*) => {$(
         impl<T: Real> Receivers<T, $rank> {
             /// A call that adds to each trace the value of `field`, or of its newest level.
             pub fn record<'a>(&'a mut self, field: impl Argument<'a, &'a Field<T, $rank>>) -> Call<T, $rank, impl Kernel> {
                 #[stencil]
-                fn record<T: Real>(receivers: &Points<(T, usize), $rank>, field: &Field<T, $rank>, term: &mut [T]) {
-                    term = receivers.0 * field;
+                fn record<T: Real>(receivers: &Points<T, $rank>, field: &Field<T, $rank>, term: &mut [T]) {
+                    term = receivers * field;
                 }
-                record::call(&self.points, field, &mut self.traces)
+
+                #[stencil(axes($($outer,)* $last), uses(super::weights::RUN))]
+                fn record_sinc<T: Real>(receivers: &Points<[T; RUN], $rank>, field: &Field<T, $rank>, term: &mut [T]) {
+                    let mut terms = receivers;
+                    for cell in 0..RUN {
+                        // A cell with no weight may hold anything.
+                        let product = terms[cell] * field[$last + cell];
+                        terms[cell] = if terms[cell] == 0.0 { 0.0 } else { product };
+                    }
+                    term = terms.iter().sum();
+                }
+
+                match &self.points {
+                    Either::Left(cells) => record::call(cells, field, &mut self.traces).map(Either::Left),
+                    Either::Right(runs) => record_sinc::call(runs, field, &mut self.traces).map(Either::Right),
+                }
             }
         }
     )*};
 }
 
-ranks!(1 2 3 4);
+ranks!(1: [] x, 2: [y] x, 3: [z y] x, 4: [w z y] x);
+
+impl<A: Kernel, B: Kernel> Kernel for Either<A, B> {
+    fn parts<'a>(&'a mut self, operands: &mut Operands<'a>) -> Parts<'a, ()> {
+        either::for_both!(self, kernel => kernel.parts(operands))
+    }
+}
 
 impl<T: Real> PerEntry<T> for Traces<T> {
     fn entries(&mut self) -> Lent<'_, T, 1, true> {

@@ -23,7 +23,7 @@ use crate::{Call, Kernel, stencil};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Sources<T, const N: usize> {
-    points: Points<(T, usize), N>,
+    points: Points<T, N>,
     samples: Samples<T>,
 }
 
@@ -53,13 +53,13 @@ impl<T: Real, const N: usize> Sources<T, N> {
                 signals: signals.dim().into(),
             });
         }
-        let points = interpolation.points(grid, positions)?;
-        let samples = Samples {
-            signals: signals.to_owned(),
-            played: 0,
-            owners: points.owners(),
-            rows: Vec::new(),
-        };
+        let (mut cells, mut owners) = (Vec::new(), Vec::new());
+        for (number, position) in positions.iter().enumerate() {
+            cells.extend(interpolation.around(grid, position, number)?.cells());
+            owners.resize(cells.len(), number);
+        }
+        let points = Points::new(grid, cells)?;
+        let samples = Samples { signals: signals.to_owned(), played: 0, owners, rows: Vec::new() };
         Ok(Self { points, samples })
     }
 }
@@ -71,8 +71,8 @@ macro_rules! ranks {
             /// After its last sample a signal is zero.
             pub fn inject<'a>(&'a mut self, field: impl Argument<'a, &'a mut Field<T, $rank>>) -> Call<T, $rank, impl Kernel> {
                 #[stencil]
-                fn inject<T: Real>(sources: &Points<(T, usize), $rank>, sample: &mut [T], field: &mut Field<T, $rank>) {
-                    field += sources.0 * sample;
+                fn inject<T: Real>(sources: &Points<T, $rank>, sample: &mut [T], field: &mut Field<T, $rank>) {
+                    field += sources * sample;
                 }
                 inject::call(&self.points, &mut self.samples, field)
             }

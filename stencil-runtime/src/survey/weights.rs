@@ -6,9 +6,12 @@ use std::f64::consts::PI;
 use crate::element::Real;
 use crate::error::Error;
 use crate::field::{Grid, Points};
+use crate::stencil;
 
-/// The cells on each side of a position that the windowed sinc takes.
-const RADIUS: isize = 4;
+/// The cells along one axis that the windowed sinc takes, and those on each side of a position.
+#[stencil(helper)]
+pub(super) const RUN: usize = 8;
+const RADIUS: isize = RUN as isize / 2;
 /// The Kaiser window's parameter for that radius and waves of four cells or more (Hicks 2002,
 /// Geophysics 67, table 1).
 const KAISER: f64 = 6.31;
@@ -40,35 +43,43 @@ impl Interpolation {
         grid: &Grid<N>,
         positions: &[[f64; N]],
     ) -> Result<Points<(T, usize), N>, Error> {
-        let (shape, periodic, mut entries) = (grid.shape(), grid.periodic_axes(), Vec::new());
+        let mut entries = Vec::new();
         for (number, position) in positions.iter().enumerate() {
-            let is_inside = |axis: usize| {
-                let (at, len) = (position[axis], shape[axis] as f64);
-                at >= 0.0 && if periodic[axis] { at < len } else { at <= len - 1.0 }
-            };
-            if !(0..N).all(is_inside) {
-                return Err(Error::PointOutside {
-                    entry: number,
-                    position: format!("{position:?}"),
-                    shape: shape.into(),
-                });
-            }
-            let along: [_; N] =
-                array::from_fn(|axis| self.along(position[axis], shape[axis], periodic[axis]));
-            let mut cells = vec![([0; N], 1.0)];
-            for (axis, along) in along.iter().enumerate() {
-                let step = |(cell, weight): ([usize; N], f64)| {
-                    along.iter().map(move |&(index, own)| {
-                        (array::from_fn(|a| if a == axis { index } else { cell[a] }), weight * own)
-                    })
-                };
-                cells = cells.into_iter().flat_map(step).collect();
-            }
-            entries.extend(
-                cells.into_iter().map(|(cell, weight)| (cell, (T::from_f64(weight), number))),
-            );
+            let cells = self.around(grid, position, number)?.cells();
+            entries.extend(cells.map(|(cell, weight)| (cell, (weight, number))));
         }
         Points::new(grid, entries)
+    }
+
+    /// `number` is for the message.
+    pub(super) fn around<const N: usize>(
+        self,
+        grid: &Grid<N>,
+        position: &[f64; N],
+        number: usize,
+    ) -> Result<Around<N>, Error> {
+        let (shape, periodic) = (grid.shape(), grid.periodic_axes());
+        let is_inside = |axis: usize| {
+            let (at, len) = (position[axis], shape[axis] as f64);
+            at >= 0.0 && if periodic[axis] { at < len } else { at <= len - 1.0 }
+        };
+        if !(0..N).all(is_inside) {
+            return Err(Error::PointOutside {
+                entry: number,
+                position: format!("{position:?}"),
+                shape: shape.into(),
+            });
+        }
+        let along = |axis: usize| self.along(position[axis], shape[axis], periodic[axis]);
+        let mut rows = vec![([0; N], 1.0)];
+        for axis in 0..N - 1 {
+            let along = along(axis);
+            let step = |(row, weight): ([usize; N], f64)| {
+                along.iter().map(move |&(index, own)| (moved(row, axis, index), weight * own))
+            };
+            rows = rows.into_iter().flat_map(step).collect();
+        }
+        Ok(Around { rows, columns: along(N - 1), len: shape[N - 1] })
     }
 
     fn along(self, at: f64, len: usize, is_periodic: bool) -> Vec<(usize, f64)> {
@@ -103,13 +114,50 @@ fn bessel_i0(x: f64) -> f64 {
     (1..24).rev().fold(1.0, |rest, k| 1.0 + rest * (0.5 * x / f64::from(k)).powi(2))
 }
 
-impl<T, const N: usize> Points<(T, usize), N> {
-    /// For each entry of a list from [`Interpolation::points`], the number of its position.
-    pub(super) fn owners(&self) -> Vec<usize> {
-        let mut owners = vec![0; self.len()];
-        for (&place, data) in self.raw.places.iter().zip(self.raw.data.chunks(2)) {
-            owners[place as usize] = bytemuck::cast_slice::<u64, usize>(&data[1..])[0];
-        }
-        owners
+/// The weights around one position: each is that of its row times that of its column.
+pub(super) struct Around<const N: usize> {
+    rows: Vec<([usize; N], f64)>,
+    columns: Vec<(usize, f64)>,
+    /// The length of a row.
+    len: usize,
+}
+
+impl<const N: usize> Around<N> {
+    pub fn cells<T: Real>(self) -> impl Iterator<Item = ([usize; N], T)> {
+        self.rows.into_iter().flat_map(move |(row, weight)| {
+            self.columns
+                .clone()
+                .into_iter()
+                .map(move |(index, own)| (moved(row, N - 1, index), T::from_f64(weight * own)))
+        })
     }
+
+    /// The same weights, with zeros, in runs along the rows. Those have at least [`RUN`] cells.
+    pub fn runs<T: Real>(self) -> impl Iterator<Item = ([usize; N], [T; RUN])> {
+        let mut runs = Vec::<(usize, [f64; RUN])>::new();
+        for (index, weight) in self.columns {
+            match runs.last_mut() {
+                Some((start, run)) if (*start..*start + RUN).contains(&index) => {
+                    run[index - *start] = weight
+                }
+                _ => {
+                    let start = index.min(self.len - RUN);
+                    runs.push((
+                        start,
+                        array::from_fn(|place| if start + place == index { weight } else { 0.0 }),
+                    ));
+                }
+            }
+        }
+        self.rows.into_iter().flat_map(move |(row, weight)| {
+            runs.clone().into_iter().map(move |(start, run)| {
+                (moved(row, N - 1, start), run.map(|own| T::from_f64(weight * own)))
+            })
+        })
+    }
+}
+
+fn moved<const N: usize>(mut cell: [usize; N], axis: usize, index: usize) -> [usize; N] {
+    cell[axis] = index;
+    cell
 }
