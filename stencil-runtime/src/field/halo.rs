@@ -1,6 +1,7 @@
 //! Halo cells as images of other cells.
 
 use std::array;
+use std::ops::Range;
 
 use super::boundary::{Boundary, Rules};
 use super::view::{Map, View};
@@ -17,23 +18,37 @@ pub(crate) struct Image {
 
 /// All halo cells that are not `Fixed`. In a corner, later axes are applied last, as in `numpy.pad`.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Images([Vec<Image>; RANK]);
+pub(crate) struct Images {
+    each: [Vec<Image>; RANK],
+    /// The same, for copying.
+    runs: [Vec<Run>; RANK],
+}
+
+/// Images in cells that follow each other, whose sources are `step` apart.
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    first: Image,
+    step: isize,
+    len: isize,
+}
 
 impl Images {
     pub fn new(shape: [usize; RANK], halo: [[usize; 2]; RANK], rules: &Rules, kind: Kind) -> Self {
         if shape.contains(&0) {
             return Self::default();
         }
-        Self(array::from_fn(|axis| along(shape[axis] as isize, halo[axis], rules[axis], kind)))
+        let each: [_; RANK] =
+            array::from_fn(|axis| along(shape[axis] as isize, halo[axis], rules[axis], kind));
+        Self { runs: each.each_ref().map(|images| Run::all(images)), each }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.iter().all(Vec::is_empty)
+        self.each.iter().all(Vec::is_empty)
     }
 
     /// The middle of `interior`, up to the first cells that have images.
     pub fn inland(&self, mut interior: Bounds) -> Bounds {
-        for (axis, images) in self.0.iter().enumerate() {
+        for (axis, images) in self.each.iter().enumerate() {
             let middle = interior.end[axis] / 2;
             for &Image { source, .. } in images {
                 match source < middle {
@@ -46,7 +61,7 @@ impl Images {
     }
 
     pub fn of_cell(&self, axis: usize, cell: isize) -> Option<&Image> {
-        self.0[axis].iter().find(|image| image.cell == cell)
+        self.each[axis].iter().find(|image| image.cell == cell)
     }
 
     /// Writes every image, corners included, of the cells in `bounds`, in all components.
@@ -74,21 +89,57 @@ impl Images {
     /// As for [`Self::spread`].
     unsafe fn spread_from(&self, first_axis: usize, view: &View, bounds: &Bounds, cells: &Bounds) {
         for axis in first_axis..RANK {
-            let (sources, targets) = (bounds.range(axis), cells.range(axis));
-            for image in self.0[axis]
-                .iter()
-                .filter(|image| sources.contains(&image.source) && targets.contains(&image.cell))
-            {
-                let slab = |index| bounds.with(axis, index..index + 1);
-                let (target, source) =
-                    (slab(image.cell), view.starting_at(slab(image.source).start));
+            for run in &self.runs[axis] {
+                let Range { start, end } = run.between(bounds.range(axis), cells.range(axis));
+                if start >= end {
+                    continue;
+                }
+                let Run { first: Image { cell, source, map }, step, .. } = *run;
+                let target = bounds.with(axis, cell + start..cell + end);
+                let mut source =
+                    view.starting_at(bounds.with(axis, source + step * start..0).start);
+                source.strides =
+                    array::from_fn(|own| source.strides[own] * if own == axis { step } else { 1 });
                 // SAFETY: the caller's promise; images of images are images too.
                 unsafe {
-                    view.starting_at(target.start).fill_from(&source, target.shape(), image.map);
+                    view.starting_at(target.start).fill_from(&source, target.shape(), map);
                     self.spread_from(axis + 1, view, &target, cells);
                 }
             }
         }
+    }
+}
+
+impl Run {
+    /// As few as hold all `images`.
+    fn all(images: &[Image]) -> Vec<Self> {
+        let (mut images, mut runs) = (images.to_vec(), Vec::<Self>::new());
+        images.sort_by_key(|image| image.cell);
+        for image in images {
+            if let Some(Self { first, step, len }) = runs.last_mut()
+                && (image.cell, image.map) == (first.cell + *len, first.map)
+                && let own @ -1..=1 = image.source - (first.source + *step * (*len - 1))
+                && (*len == 1 || own == *step)
+            {
+                (*step, *len) = (own, *len + 1);
+            } else {
+                runs.push(Self { first: image, step: 0, len: 1 });
+            }
+        }
+        runs
+    }
+
+    /// The numbers of its images that go from `sources` to `cells`.
+    #[inline]
+    fn between(&self, sources: Range<isize>, cells: Range<isize>) -> Range<isize> {
+        let Image { cell, source, .. } = self.first;
+        let from = match self.step {
+            1 => sources.start - source..sources.end - source,
+            -1 => source + 1 - sources.end..source + 1 - sources.start,
+            _ => 0..if sources.contains(&source) { self.len } else { 0 },
+        };
+        from.start.max(cells.start.saturating_sub(cell)).max(0)
+            ..from.end.min(cells.end.saturating_sub(cell)).min(self.len)
     }
 }
 

@@ -16,8 +16,9 @@ use crate::error::{ByteCount, Error, Side};
 pub(crate) struct RawField {
     pub grid: RawGrid,
     pub view: View,
-    pub images: Images,
-    pub rules: Rules,
+    // Boxed, because a time field moves its levels in each step.
+    pub images: Box<Images>,
+    pub rules: Box<Rules>,
     /// What is wrong with the boundaries. A call reports it, since setting one cannot fail.
     pub problem: Option<String>,
     /// Complete while the halo agrees with the interior.
@@ -45,8 +46,8 @@ impl RawField {
         Ok(Self {
             grid,
             view: View { origin, strides, kind, components, plane },
-            images: Images::new(grid.shape, grid.halo, &rules, kind),
-            rules,
+            images: Box::new(Images::new(grid.shape, grid.halo, &rules, kind)),
+            rules: Box::new(rules),
             problem: None,
             fresh: Once::new(),
             _storage: storage,
@@ -56,7 +57,7 @@ impl RawField {
     /// A field with the same boundaries and the same cells outside `blank`, and zeros inside.
     fn copy_outside(&self, blank: &Bounds) -> Result<Self, Error> {
         let mut copy = Self::zeros(self.grid, self.view.kind, self.view.components)?;
-        (copy.images, copy.rules) = (self.images.clone(), self.rules);
+        (copy.images, copy.rules) = (self.images.clone(), self.rules.clone());
         copy.problem.clone_from(&self.problem);
         copy.assign_outside(blank, self);
         Ok(copy)
@@ -121,7 +122,7 @@ impl RawField {
         }
         self.problem = (0..rank).find_map(|axis| self.problem_along(axis));
         if self.problem.is_none() {
-            self.images = Images::new(shape, halo, &self.rules, self.view.kind);
+            *self.images = Images::new(shape, halo, &self.rules, self.view.kind);
         }
         self.mark_stale();
     }

@@ -18,9 +18,11 @@ pub(crate) struct Demand {
 }
 
 impl Demand {
-    /// Works out what the whole call needs.
-    pub fn of_call(&mut self, launch: &Launch<'_>) {
-        self.work_out(launch, 0..launch.schedule.stages.len(), &launch.coverage.hull(), None);
+    /// What the whole call needs.
+    pub fn of_call(launch: &Launch<'_>) -> Self {
+        let mut demand = Self::default();
+        demand.work_out(launch, 0..launch.schedule.stages.len(), &launch.coverage.hull(), None);
+        demand
     }
 
     /// Works out what some stages need for the covered points in `tile`.

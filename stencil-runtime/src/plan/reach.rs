@@ -22,23 +22,37 @@ impl Launch<'_> {
     pub fn fit(&mut self, edges: Values) -> Result<(), Error> {
         self.edges.values = edges;
         self.supplied.clear();
-        let mut demand = Demand::default();
-        demand.of_call(self);
-        self.demand = demand;
-        if self.coverage.is_empty() {
-            return Ok(());
-        }
-        for (index, usage) in self.gridded().map(|index| (index, &self.schedule.fields[index])) {
-            if self.is_uneven || usage.reach != [0; RANK] || usage.scales.is_some() {
-                let mut missing = self.missing_halo(index)?;
-                self.widen_for_entries(index, &mut missing);
-                if let Some(rules) = self.boundary.filter(|_| missing != [[0; 2]; RANK]) {
-                    let supply = self.supply(index, missing, rules)?;
-                    self.supplied.push((index, supply));
-                }
+        let is_sure = self.gridded().all(|index| self.has_room(index));
+        self.demand = match self.schedule.stages {
+            // No one will ask what it reads, and a small call has no time to spare.
+            [only] if is_sure && only.sweeps.is_empty() => {
+                Demand { stages: vec![self.coverage.hull()], reads: Vec::new() }
+            }
+            _ => Demand::of_call(self),
+        };
+        for index in self.gridded() {
+            if is_sure || self.coverage.is_empty() || self.has_room(index) {
+                continue;
+            }
+            let mut missing = self.missing_halo(index)?;
+            self.widen_for_entries(index, &mut missing);
+            if let Some(rules) = self.boundary.filter(|_| missing != [[0; 2]; RANK]) {
+                let supply = self.supply(index, missing, rules)?;
+                self.supplied.push((index, supply));
             }
         }
         Ok(())
+    }
+
+    /// Whether a field has a halo as wide as any of its offsets, and so needs no closer look.
+    fn has_room(&self, index: usize) -> bool {
+        let usage = &self.schedule.fields[index];
+        let halo = self.newest(index).field.map_or(&[[0; 2]; RANK], |field| &field.grid.halo);
+        let is_near = |axis: usize| usage.reach[axis] <= halo[axis][0].min(halo[axis][1]);
+        !self.is_uneven
+            && usage.scales.is_none()
+            && usage.lacks == [false; RANK]
+            && (0..RANK).all(is_near)
     }
 
     /// The halo that a plain array would need, if the call's boundary can stand in for it.
@@ -69,8 +83,11 @@ impl Launch<'_> {
             for side in Side::BOTH.into_iter().filter(|_| !read.is_empty()) {
                 let overhang = [-read.start[axis], read.end[axis] - len as isize][side as usize];
                 let (needed, available) = (overhang.max(0) as usize, halo[axis][side as usize]);
+                if needed <= available && !shape.contains(&0) {
+                    continue;
+                }
                 let rule = match cells.field {
-                    Some(raw) => spread_out(raw.rules, lacks, [Boundary::Fixed; 2])[axis],
+                    Some(raw) => spread_out(*raw.rules, lacks, [Boundary::Fixed; 2])[axis],
                     None => self.boundary.map_or([Boundary::Fixed; 2], |rules| rules[axis]),
                 }[side as usize];
                 if needed > 0 && rule != Boundary::<Number>::Fixed && shape.contains(&0) {
@@ -144,7 +161,7 @@ impl Launch<'_> {
         }
         let grid = RawGrid { halo, ..RawGrid::new(field.axes.len(), shape) };
         let mut copy = RawField::zeros(grid, kind, usage.components)?;
-        (copy.images, copy.rules) = (images, rules);
+        (*copy.images, *copy.rules) = (images, rules);
         Ok(Supply::Copy(Box::new(copy)))
     }
 }
