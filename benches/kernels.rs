@@ -124,7 +124,7 @@ macro_rules! group {
                 let u = u.get_or_insert_with(|| {
                     TimeField::from_field(field().with_boundary(boundary), 2).unwrap()
                 });
-                bencher.iter(|| $name::step::call(u, &c).steps(STEPS).run().unwrap());
+                bencher.iter(|| $name::step::call(&mut *u, &c).steps(STEPS).run().unwrap());
             });
         }
         ping_pong(&mut group, "field", field, |u, old| $name::once(u, old, &c).unwrap());

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::rc::Rc;
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -512,7 +512,7 @@ fn zero_steps_do_nothing() {
 #[test]
 fn a_panic_in_a_callback_leaves_whole_steps_and_drops_everything() {
     everywhere(|machine| {
-        let (mut u, owned) = (zeros(900), Rc::new(()));
+        let (mut u, owned) = (zeros(900), Arc::new(()));
         let mut program = Program::new();
         program.add(grow::call(&mut u, 1.0));
         program.uniform(owned.clone());
@@ -521,7 +521,7 @@ fn a_panic_in_a_callback_leaves_whole_steps_and_drops_everything() {
         program.every(3, move |now| assert!(now.steps() < 6, "{second:?}"));
         program.machine(machine);
         assert!(catch_unwind(AssertUnwindSafe(|| program.run(10))).is_err());
-        assert_eq!((u.time(), u.now().view().sum(), Rc::strong_count(&owned)), (6, 5400.0, 1));
+        assert_eq!((u.time(), u.now().view().sum(), Arc::strong_count(&owned)), (6, 5400.0, 1));
     });
 }
 

@@ -159,13 +159,10 @@ impl<'a> Swap<'a> {
         for (component, (offset, _)) in self.moves.iter().enumerate().filter(|_| step < self.steps)
         {
             let (mut sources, (view, cells)) = (*bounds, self.view(component, step + 1));
-            for axis in 0..RANK {
-                let beside = match offset[axis] {
-                    ..0 => {
-                        widest.start[axis].max(bounds.start[axis] + offset[axis])
-                            ..bounds.start[axis]
-                    }
-                    _ => bounds.end[axis]..widest.end[axis].min(bounds.end[axis] + offset[axis]),
+            for (axis, &by) in offset.iter().enumerate() {
+                let beside = match by {
+                    ..0 => widest.start[axis].max(bounds.start[axis] + by)..bounds.start[axis],
+                    _ => bounds.end[axis]..widest.end[axis].min(bounds.end[axis] + by),
                 };
                 if !beside.is_empty() {
                     let part = sources.with(axis, beside);
