@@ -220,7 +220,7 @@ impl Group {
             slope: skew.slope,
             spread: skew.spread,
             is_fused: tasks.len() > 1,
-            is_nimble: tasks.iter().all(Task::is_nimble),
+            is_nimble: !launches.is_empty() && tasks.iter().all(Task::is_nimble),
             periodic,
             in_place: chain.acts().any(|act| act.is_in_place()),
             has_columns: column > 1,

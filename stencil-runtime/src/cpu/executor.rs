@@ -18,7 +18,7 @@ use crate::plan::{Act, Job, Launch, Supply, UNCUT, for_each_block};
 use crate::simd::Available;
 
 /// What an entry of a list costs beside its body, in cycles.
-const ENTRY: f64 = 20.0;
+const ENTRY: f64 = 30.0;
 /// What a copied cell costs.
 const COPY: f64 = 0.1;
 

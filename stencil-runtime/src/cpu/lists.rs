@@ -1,7 +1,5 @@
 //! Kernels over point lists: the entries in a box compute, and the writes that a box owns take effect.
 
-use std::array;
-
 use smallvec::SmallVec;
 
 use super::batch::StageOf;
@@ -10,10 +8,10 @@ use super::tally::Tally;
 use crate::bounds::{Bounds, RANK, gathered};
 use crate::element::{Element, with_kind};
 use crate::error::Fault;
-use crate::field::{RawField, RawPoints};
-use crate::kernel::schedule::{Home, Operator, Write};
+use crate::field::{RawField, RawPoints, View};
+use crate::kernel::schedule::{Axes, Operator, Write};
 use crate::kernel::{Step, Stream, Tile};
-use crate::plan::Room;
+use crate::plan::{Cells, Room};
 use crate::simd::{Lanes, Methods, Portable, Vector};
 
 /// Entries that compute before their reductions' operands are added up.
@@ -84,13 +82,7 @@ pub(super) unsafe fn scatter(
     if reach != [0; RANK] {
         slots.sort_unstable_by_key(|&slot| list.places[slot as usize]);
     }
-    let writer = |write| Writer {
-        executor,
-        step,
-        write,
-        room: launch.room(write.field),
-        homes: executor.batch.homes(step),
-    };
+    let writer = |write| Writer::new(executor, step, write);
     let writers: SmallVec<[Writer<'_>; 2]> = launch.schedule.writes.iter().map(writer).collect();
     for &slot in &*slots {
         // SAFETY: the caller's promise.
@@ -121,81 +113,104 @@ fn choose_around(
 
 /// One write in one step.
 struct Writer<'a> {
-    executor: &'a Executor<'a>,
-    step: usize,
+    stage: StageOf<'a>,
     write: &'a Write,
     room: Room<'a>,
+    lacks: Axes,
     homes: &'a [Stream],
+    cells: Cells<'a>,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    fn new(
+        Executor { launch, batch, .. }: &'a Executor<'a>,
+        step: usize,
+        write: &'a Write,
+    ) -> Self {
+        Self {
+            stage: StageOf { batch, step, stage: 0 },
+            write,
+            room: launch.room(write.field),
+            lacks: launch.schedule.fields[write.field].lacks,
+            homes: batch.homes(step),
+            cells: launch.field(write.field, step),
+        }
+    }
+
     /// # Safety
     /// The entry has computed, and `buffer` is one of those that it holds, of type `T`.
     #[inline]
     unsafe fn held<T: Element>(&self, buffer: usize, slot: u32) -> T {
-        debug_assert!(matches!(self.executor.launch.schedule.buffers[buffer].home, Home::Held));
         // SAFETY: the caller's promise.
         unsafe { self.homes[buffer].origin.cast::<T>().add(slot as usize).read() }
     }
 
     /// # Safety
     /// As for [`scatter`].
+    #[inline]
     unsafe fn apply(&self, slot: u32, entry: [isize; RANK], owned: &Bounds) {
-        let (Self { executor, step, write, room, .. }, launch) = (self, self.executor.launch);
+        let Self { write, room, lacks, cells, .. } = self;
         // SAFETY: the caller's promise, and invariant 5 for the types.
         let number = |buffer: usize| unsafe { self.held::<isize>(buffer, slot) };
         // SAFETY: as above.
         if write.taken.is_some_and(|taken| !unsafe { self.held::<bool>(taken, slot) }) {
             return;
         }
-        let lacks = launch.schedule.fields[write.field].lacks;
-        let cell: [isize; RANK] = array::from_fn(|axis| {
-            let index =
-                write.indices[axis].map_or(entry[axis], number).saturating_add(write.offset[axis]);
-            match (lacks[axis], room.wraps[axis]) {
-                (true, _) => 0,
-                (_, true) => index.rem_euclid(room.interior.end[axis]),
-                _ => index,
+        let (mut cell, mut is_inside) = ([0; RANK], true);
+        for axis in 0..RANK {
+            let (own, len) =
+                (write.indices[axis].map_or(entry[axis], number), room.interior.end[axis]);
+            cell[axis] = if lacks[axis] { 0 } else { own.saturating_add(write.offset[axis]) };
+            let mut owner = cell[axis];
+            if !(0..len).contains(&owner) && room.wraps[axis] {
+                (cell[axis], owner) = (owner.rem_euclid(len), owner.rem_euclid(len));
+            } else if !(0..len).contains(&owner) {
+                (owner, is_inside) = (owner.min(len - 1).max(0), false);
             }
-        });
-        let owner = array::from_fn(|axis| cell[axis].min(room.interior.end[axis] - 1).max(0));
-        if !owned.has(owner) {
-            return;
+            if !owned.range(axis).contains(&owner) {
+                return;
+            }
         }
-        if !room.cells.has(cell) {
-            let fault = Fault::Write(launch.info.fields[write.field].name);
-            return StageOf { batch: &executor.batch, step: *step, stage: 0 }.fault(fault, entry);
+        if !is_inside && !room.cells.has(cell) {
+            let name = self.stage.batch.launch.info.fields[write.field].name;
+            return self.stage.fault(Fault::Write(name), entry);
         }
         // An index that is out of range has been reported.
-        let (cells, component) = (
-            launch.field(write.field, *step),
-            write.component.1.map_or(write.component.0, |own| number(own) as usize),
-        );
+        let component = write.component.1.map_or(write.component.0, |own| number(own) as usize);
         if component >= cells.view.components {
             return;
         }
-        let (view, own) =
-            (cells.view.component(component), Bounds::of_point(gathered(cell, lacks, 0)));
-        let shares_it = |level: &&RawField| {
-            !room.interior.has(cell) && cells.field.is_some_and(|field| field.grid == level.grid)
-        };
+        let cell = if *lacks == [false; RANK] { cell } else { gathered(cell, *lacks, 0) };
+        let levels = if is_inside { &[] } else { room.levels };
+        let levels =
+            levels.iter().filter(|level| cells.field.is_some_and(|own| own.grid == level.grid));
         // SAFETY: the caller's promise; the cell has been checked, and the value has the field's type.
         unsafe {
-            with_kind!(view.kind, T => {
-                let address = view.address(own.start).cast::<T>();
-                address.write(combine(write.operator, address.read(), self.held::<T>(write.value, slot)));
+            with_kind!(cells.view.kind, T => {
+                let old = cells.view.component(component).address(cell).cast::<T>().read();
+                let new = combine(write.operator, old, self.held::<T>(write.value, slot));
+                set(cells.view, cells.field, (component, cell), new);
+                levels.for_each(|level| set(&level.view, Some(level), (component, cell), new));
             });
-            cells.field.iter().for_each(|field| field.images.spread(&view, &own));
-            for level in room
-                .levels
-                .iter()
-                .filter(shares_it)
-                .filter(|level| level.view.origin != cells.view.origin)
-            {
-                let other = level.view.component(component);
-                other.copy_from(&view, &own);
-                level.images.spread(&other, &own);
-            }
+        }
+    }
+}
+
+/// # Safety
+/// That cell of `view`, which is that of `field`, may be written, and its images too.
+#[inline]
+unsafe fn set<T: Element>(
+    view: &View,
+    field: Option<&RawField>,
+    (component, cell): (usize, [isize; RANK]),
+    value: T,
+) {
+    let view = view.component(component);
+    // SAFETY: the caller's promise.
+    unsafe {
+        view.address(cell).cast::<T>().write(value);
+        if let Some(field) = field.filter(|field| !field.images.is_empty()) {
+            field.images.spread(&view, &Bounds::of_point(cell));
         }
     }
 }

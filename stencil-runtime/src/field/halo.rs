@@ -42,6 +42,7 @@ impl Images {
         Self { runs: each.each_ref().map(|images| Run::all(images)), each }
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.each.iter().all(Vec::is_empty)
     }

@@ -235,6 +235,19 @@ impl<L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool, con
                 let (first, step) = self.position(axis);
                 scales[axis].of(first + step * lane.min(self.active - 1) as isize + offset[axis])
             };
+            // Constant distances become a shuffle.
+            let (Scale { times, plus, over }, size) = (scales[LAST], size_of::<T>() as isize);
+            if const { DENSE && MODE == FULL } && over <= 2 && home.strides[LAST] == size {
+                let first = home.address([cell(0, 0), cell(0, 1), cell(0, 2), cell(0, LAST)]).cast::<T::Plain>();
+                macro_rules! gathered {
+                    ($rest:literal) => {
+                        // SAFETY: as below; these are the same cells.
+                        self.lanes.each(#[inline(always)] |lane| unsafe { first.offset((times * lane as isize + $rest).div_euclid(over)).read() })
+                    };
+                }
+                let is_whole = (times * (self.count(LAST) + offset[LAST]) + plus) % over == 0;
+                return self.lanes.unpack::<T>(if is_whole { gathered!(0) } else { gathered!(1) });
+            }
             self.lanes.unpack::<T>(self.lanes.each(
                 #[inline(always)]
                 |lane| {

@@ -21,7 +21,7 @@ pub(crate) use arguments::Arguments;
 pub(crate) use coverage::Cover;
 pub(crate) use demand::Demand;
 pub(crate) use edges::evaluate;
-pub(crate) use launch::{Launch, Request};
+pub(crate) use launch::{Cells, Launch, Request};
 pub(crate) use planner::Work;
 pub(crate) use reach::Supply;
 pub(crate) use skew::{Barrier, Chain};

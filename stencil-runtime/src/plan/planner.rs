@@ -154,8 +154,10 @@ impl Planner<'_> {
             let (front, reach) = (tiling.front, work.reach[tiling.front]);
             let row = self.len(LAST).min(2 * SHORTEST_ROW * work.grain[LAST]);
             let rows = (points / row).saturating_sub(2 * reach);
-            block[front] = round_down(rows, work.grain[front]);
-            points = if rows < 4 * reach { UNCUT } else { row };
+            if rows < 4 * reach.max(1) {
+                return block;
+            }
+            (block[front], points) = (round_down(rows, work.grain[front]), row);
         }
         if points < self.len(LAST) {
             block[LAST] = round_down(points, work.grain[LAST]);
