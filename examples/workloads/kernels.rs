@@ -64,19 +64,24 @@ macro_rules! kernels {
             }
             let [a, b, c, d, e, g, h, i, j] = masses;
             let rho: f32 = (p[0] + (a + b)) + (c + d) + ((e + g) + (h + (i + j)));
-            let at_rest = rho - 1.5 * dot(momentum, momentum) * rho.recip();
+            let volume = rho.recip();
             let (kept, shares) = (1.0 - omega, super::WEIGHTS.map(|weight| omega * weight as f32));
+            // First all that need not wait for the division.
+            let mut squares = [0.0; 9];
+            for pair in 0..9 {
+                let q = 2 * pair + 1;
+                let along = dot(E[q], momentum);
+                let odd = 3.0 * shares[if pair < 3 { 1 } else { 2 }] * along;
+                (p[q], p[q + 1]) = (kept * p[q] + odd, kept * p[q + 1] - odd);
+                squares[pair] = along * along;
+            }
+            let at_rest = rho - 1.5 * (squares[0] + squares[1] + squares[2]) * volume;
             f[t + 1][0] = kept * p[0] + shares[0] * at_rest;
             for (moves, first, end) in [(1, 0, 3), (2, 3, 9)] {
-                let share = shares[moves];
-                let (base, linear) = (share * at_rest, 3.0 * share);
-                let quadratic = 4.5 * share * rho.recip();
+                let (base, factor) = (shares[moves] * at_rest, 4.5 * shares[moves] * volume);
                 for pair in first..end {
-                    let q = 2 * pair + 1;
-                    let along = dot(E[q], momentum);
-                    let (even, odd) = (base + quadratic * (along * along), linear * along);
-                    f[t + 1][q] = (kept * p[q] + odd) + even;
-                    f[t + 1][q + 1] = (kept * p[q + 1] - odd) + even;
+                    let (q, even) = (2 * pair + 1, base + factor * squares[pair]);
+                    (f[t + 1][q], f[t + 1][q + 1]) = (p[q] + even, p[q + 1] + even);
                 }
             }
         }

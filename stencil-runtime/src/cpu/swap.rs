@@ -21,12 +21,22 @@ pub(super) struct Swap<'a> {
     /// The steps of the batch that work this way. Their number is even.
     steps: usize,
     field: &'a RawField,
-    /// The spare buffer, which keeps the `Fixed` halo meanwhile.
-    spare: &'a RawField,
-    /// For each component: where it is read, and its partner.
-    moves: Vec<([isize; RANK], usize)>,
-    /// For each component, room for the `Fixed` cells that it reads beyond the ends of rows.
-    row_ends: Vec<Option<(View, Scratch)>>,
+    /// The interior and the `Fixed` halo.
+    fixed: Bounds,
+    moves: Vec<Move>,
+}
+
+/// One component.
+struct Move {
+    /// Where it is read.
+    offset: [isize; RANK],
+    /// Where it is after an even and after an odd number of steps.
+    views: [View; 2],
+    /// In the spare buffer, which keeps the `Fixed` halo meanwhile.
+    spare: View,
+    /// Room for the `Fixed` cells that it reads beyond the ends of rows. In the spare buffer each
+    /// takes a cache line, so the first step packs them.
+    row_ends: Option<(View, Scratch)>,
 }
 
 impl<'a> Swap<'a> {
@@ -68,13 +78,23 @@ impl<'a> Swap<'a> {
         let offsets: Vec<_> = offsets.into_iter().map(Option::unwrap_or_default).collect();
         let offsets = &offsets;
         let at = |offset: [isize; RANK]| (0..components).filter(move |&own| offsets[own] == offset);
-        let partner = |own: usize| {
-            let place = at(offsets[own]).position(|other| other == own)?;
-            Some((offsets[own], at(offsets[own].map(|by| -by)).nth(place)?))
+        let new_move = |own: usize| {
+            let (offset, back) = (offsets[own], offsets[own].map(|by| -by));
+            let partner = at(back).nth(at(offset).position(|other| other == own)?)?;
+            let views =
+                [field.view.component(own), field.view.component(partner).starting_at(back)];
+            let row_ends = room_at_row_ends(field, offset[LAST]);
+            applies.then_some(Move { offset, views, spare: spare.view.component(own), row_ends })
         };
-        let moves = (0..components).map(partner).collect::<Option<_>>().filter(|_| applies)?;
-        let row_ends = offsets.iter().map(|offset| room_at_row_ends(field, offset[LAST])).collect();
-        Some(Self { name: fields[next].name, argument, steps, field, spare, moves, row_ends })
+        let moves = (0..components).map(new_move).collect::<Option<_>>()?;
+        Some(Self {
+            name: fields[next].name,
+            argument,
+            steps,
+            field,
+            fixed: field.with_fixed_halo(),
+            moves,
+        })
     }
 
     /// The component of `buffer` and the steps that its level is from the start, if it is swapped.
@@ -88,15 +108,9 @@ impl<'a> Swap<'a> {
             .then(|| (component, step + usize::from(field.level == Some(1))))
     }
 
-    /// Where a component is after some steps, and the cells that have memory there.
-    #[inline]
-    fn view(&self, component: usize, steps: usize) -> (View, Bounds) {
-        let (offset, plane) =
-            if steps % 2 == 1 { self.moves[component] } else { ([0; RANK], component) };
-        (
-            self.field.view.component(plane).starting_at(offset.map(|by| -by)),
-            self.field.with_halo().moved(offset),
-        )
+    /// The cells of a component that have memory after some steps.
+    fn cells(&self, own: &Move, steps: usize) -> Bounds {
+        self.field.with_halo().moved(if steps % 2 == 1 { own.offset } else { [0; RANK] })
     }
 
     /// The bytes at each point that it saves.
@@ -106,32 +120,15 @@ impl<'a> Swap<'a> {
 
     pub fn home(&self, launch: &Launch<'_>, buffer: usize, step: usize) -> Option<Stream> {
         let (component, steps) = self.locate(launch, buffer, step)?;
-        let (view, cells) = self.view(component, steps);
-        Some(Stream::dense(view.origin, view.strides).limited_to(|| cells))
+        let own = &self.moves[component];
+        let View { origin, strides, .. } = own.views[steps % 2];
+        Some(Stream::dense(origin, strides).limited_to(|| self.cells(own, steps)))
     }
 
     /// Whether it holds `buffer` in this step.
     #[inline]
     pub fn holds(&self, launch: &Launch<'_>, buffer: usize, step: usize) -> bool {
         self.locate(launch, buffer, step).is_some()
-    }
-
-    /// Where to read some `Fixed` cells beside `axis`. Those at the ends of rows would each take a
-    /// cache line, so the first step packs them.
-    ///
-    /// # Safety
-    /// Invariant 7 for those cells.
-    #[inline]
-    unsafe fn fixed(&self, component: usize, axis: usize, step: usize, cells: &Bounds) -> View {
-        let spare = self.spare.view.component(component);
-        let Some((packed, _)) = self.row_ends[component].as_ref().filter(|_| axis == LAST) else {
-            return spare;
-        };
-        if step == 0 {
-            // SAFETY: the caller's promise; there is room for all such cells.
-            unsafe { packed.copy_from(&spare, cells) };
-        }
-        *packed
     }
 
     /// Gives the halo beside a box of the new level what the next step reads there, and after an
@@ -141,39 +138,60 @@ impl<'a> Swap<'a> {
     /// Invariant 7 for that box. No point reads the cells of the old level that the halo of the new
     /// one lies in.
     pub unsafe fn settle(&self, step: usize, bounds: &Bounds) {
-        let (interior, fixed) = (self.field.interior(), self.field.with_fixed_halo());
-        let has_images = !self.field.images.is_empty();
-        // The box, with the `Fixed` cells beside it.
-        let widest = Bounds {
-            start: array::from_fn(|axis| {
-                if bounds.start[axis] == 0 { fixed.start[axis] } else { bounds.start[axis] }
-            }),
-            end: array::from_fn(|axis| {
-                if bounds.end[axis] == interior.end[axis] {
-                    fixed.end[axis]
-                } else {
-                    bounds.end[axis]
-                }
-            }),
-        };
-        for (component, (offset, _)) in self.moves.iter().enumerate().filter(|_| step < self.steps)
-        {
-            let (mut sources, (view, cells)) = (*bounds, self.view(component, step + 1));
-            for (axis, &by) in offset.iter().enumerate() {
-                let beside = match by {
-                    ..0 => widest.start[axis].max(bounds.start[axis] + by)..bounds.start[axis],
-                    _ => bounds.end[axis]..widest.end[axis].min(bounds.end[axis] + by),
+        let (shape, has_images) = (self.field.interior().end, !self.field.images.is_empty());
+        // For each axis and side, whether `Fixed` cells lie beside the box.
+        let is_walled: [[bool; 2]; RANK] = array::from_fn(|axis| {
+            let (start, end) = (bounds.start[axis], bounds.end[axis]);
+            [
+                start == 0 && self.fixed.start[axis] < start,
+                end == shape[axis] && self.fixed.end[axis] > end,
+            ]
+        });
+        let first_axis =
+            (0..LAST).find(|&axis| is_walled[axis][0] | is_walled[axis][1]).unwrap_or(LAST);
+        for own in self.moves.iter().filter(|_| step < self.steps) {
+            let (view, mut sources) = (&own.views[(step + 1) % 2], *bounds);
+            for axis in first_axis..RANK {
+                let (start, end) = (bounds.start[axis], bounds.end[axis]);
+                let beside = match (own.offset[axis], is_walled[axis]) {
+                    (by, [true, _]) if by < 0 => start + by..start,
+                    (by, [_, true]) if by > 0 => end..end + by,
+                    _ => continue,
                 };
-                if !beside.is_empty() {
-                    let part = sources.with(axis, beside);
-                    // SAFETY: the caller's promise; the halo is as wide as the offset on both sides.
-                    unsafe { view.copy_from(&self.fixed(component, axis, step, &part), &part) };
+                let part = sources.with(axis, beside);
+                // SAFETY: the caller's promise; the halo is as wide as the offset on both sides.
+                unsafe { own.restore(view, axis, step, &part) };
+                if axis < LAST || has_images {
                     sources = sources.hull(&part);
                 }
             }
             if has_images {
                 // SAFETY: as above.
-                unsafe { self.field.images.spread_within(&view, &sources, &cells) };
+                unsafe {
+                    self.field.images.spread_within(view, &sources, &self.cells(own, step + 1))
+                };
+            }
+        }
+    }
+}
+
+impl Move {
+    /// Gives `view` its `Fixed` cells in `part`, which lies beyond `axis`.
+    ///
+    /// # Safety
+    /// Invariant 7 for those cells.
+    #[inline(always)]
+    unsafe fn restore(&self, view: &View, axis: usize, step: usize, part: &Bounds) {
+        // SAFETY: the caller's promise; there is room for all such cells.
+        unsafe {
+            match &self.row_ends {
+                Some((packed, _)) if axis == LAST => {
+                    if step == 0 {
+                        packed.copy_from(&self.spare, part);
+                    }
+                    view.copy_columns_from(packed, part);
+                }
+                _ => view.copy_from(&self.spare, part),
             }
         }
     }

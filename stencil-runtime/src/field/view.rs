@@ -9,6 +9,8 @@ use crate::element::{Element, Kind, Number, Primitive, Value, plus, times, with_
 
 /// A row of no more cells than this is not worth a loop of its own.
 const FEW: usize = 4;
+/// The order of the loops for such rows.
+const COLUMNS: [usize; RANK] = [0, 1, LAST, 2];
 
 /// An address for every index. Whoever holds a view knows which indices are valid.
 #[derive(Clone, Copy, Debug)]
@@ -120,6 +122,17 @@ impl View {
         unsafe { target.fill_from(&source, bounds.shape(), Map::SAME) }
     }
 
+    /// The same, quicker for a box that is thin along the last axis.
+    ///
+    /// # Safety
+    /// As for [`Self::fill_from`].
+    #[inline(always)]
+    pub unsafe fn copy_columns_from(&self, source: &Self, bounds: &Bounds) {
+        let (target, source) = (self.starting_at(bounds.start), source.starting_at(bounds.start));
+        // SAFETY: the caller's promise.
+        unsafe { target.fill_in_order(&source, bounds.shape(), COLUMNS, Map::SAME) }
+    }
+
     /// Sets each cell below `shape` to `map` of the same cell of `source`, in all components.
     ///
     /// # Safety
@@ -141,7 +154,7 @@ impl View {
             } else if shape[LAST] <= FEW
                 && (has_rows || shape[2] > FEW && self.strides[LAST] == size)
             {
-                self.fill_in_order(source, shape, [0, 1, LAST, 2], map);
+                self.fill_in_order(source, shape, COLUMNS, map);
             } else {
                 let is_long = |&axis: &usize| shape[axis] > FEW;
                 let inner = (0..RANK)
