@@ -622,3 +622,19 @@ fn explain_names_each_barrier() {
         plan!(|program, a, b| (program.add(down::call(b, a)), program.add(fetch::call(a, b))));
     assert!(!swept.contains("run-time"), "{swept}");
 }
+
+/// A handle may stand for a `Cell`, so a pause must stay on its thread.
+#[test]
+fn a_report_can_be_sent_and_a_pause_cannot() {
+    trait Local {
+        const IS_SEND: bool = false;
+    }
+    struct Probe<T>(T);
+    impl<T> Local for Probe<T> {}
+    impl<T: Send> Probe<T> {
+        const IS_SEND: bool = true;
+    }
+    let found =
+        [Probe::<stencil_runtime::Report>::IS_SEND, Probe::<stencil_runtime::Pause<'_>>::IS_SEND];
+    assert_eq!(found, [true, false]);
+}

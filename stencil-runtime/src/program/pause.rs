@@ -14,9 +14,6 @@ pub(super) struct State {
     histories: Vec<History>,
 }
 
-// SAFETY: a report is all that other threads get of it, and that never uses the addresses.
-unsafe impl Send for State {}
-
 struct History {
     of: usize,
     into: usize,

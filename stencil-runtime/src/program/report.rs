@@ -15,6 +15,9 @@ pub struct Report {
     profile: Option<Profile>,
 }
 
+// SAFETY: it never uses the addresses in its state, and all else is `Send`.
+unsafe impl Send for Report {}
+
 impl Report {
     pub(super) fn new(state: State, steps: usize, profile: Option<Profile>) -> Self {
         Self { state, steps, profile }
