@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use stencil_runtime::prelude::*;
 use stencil_runtime::{Error, Fault};
 
-use crate::settings::{assert_same, everywhere, noise, seeded, signed};
+use crate::settings::{assert_same, everywhere, noise, noisy, seeded, signed};
 
 #[stencil(helper)]
 const E: [[isize; 2]; 9] =
@@ -100,5 +100,75 @@ fn a_fault_leaves_the_fixed_halo_as_it_was() {
             [&mut f, &mut expected].iter_mut().for_each(|own| own.now_mut().view_mut().fill(0.0));
             assert_same(&f.now().view_with_halo(), &expected.now().view_with_halo(), machine);
         }
+    });
+}
+
+#[stencil(helper)]
+const D: [[isize; 3]; 5] = [[0, 0, 0], [1, -1, 1], [-1, 1, -1], [0, 1, 0], [0, -1, 0]];
+
+#[stencil(axes(z, y, x), uses(D))]
+fn two(f: &mut TimeField<[f32; 5], 3>, g: &mut TimeField<[u8; 2], 3>, m: &Field<f32, 3>) -> f32 {
+    let (up, down) = (g[z + 1][0], g[z - 1][1]);
+    for q in 0..5 {
+        f[t + 1][q] = 0.5 * f[D[q]][q] + m[x + 1] * f[D[4 - q]][4 - q] + up as f32;
+    }
+    g[t + 1] = [down ^ (up >> 1), up];
+    max(f[D[1]][1])
+}
+
+#[test]
+fn two_fields_of_three_axes_swap_beside_a_staged_array() {
+    for (periodic, mode) in [([false; 3], Boundary::Mirror), ([true, false, true], Boundary::Fixed)]
+    {
+        let grid = Grid::new([7, 6, 21]).halo(1).periodic(periodic);
+        let m = noisy([21, 6, 7], 1).mapv(|value| value as f32).reversed_axes();
+        let start = || {
+            let value = |at: [isize; 3]| std::array::from_fn(|q| noise(&at, q as u64) as f32);
+            let bytes = |at| [0, 1].map(|q| (100.0 * value(at)[q]) as i8 as u8);
+            let mut f = TimeField::from_fn(&grid, 1, |at| value(signed(at))).unwrap();
+            let mut g = TimeField::from_fn(&grid, 1, |at| bytes(signed(at))).unwrap();
+            f.now_mut().set_halo(value);
+            g.now_mut().set_halo(bytes);
+            (f.with_boundary_at(1, Side::Low, mode), g)
+        };
+        let (mut slow, mut last) = (start(), 0.0);
+        for _ in 0..5 {
+            last =
+                two::call(&mut slow.0, &mut slow.1, &m).boundary(Boundary::Nearest).run().unwrap();
+        }
+        everywhere(|machine| {
+            let (mut f, mut g) = start();
+            let mut call =
+                two::call(&mut f, &mut g, &m).boundary(Boundary::Nearest).steps(5).machine(machine);
+            let swapped = call.explain().unwrap().matches("takes its steps in one buffer").count();
+            assert_eq!(swapped, if machine.costs.l2 < 1 << 20 { 2 } else { 0 });
+            assert_eq!(call.run(), Ok(last));
+            assert_same(&f.now().view_with_halo(), &slow.0.now().view_with_halo(), machine);
+            assert_same(&g.now().view_with_halo(), &slow.1.now().view_with_halo(), machine);
+        });
+    }
+}
+
+#[test]
+fn a_field_may_move_beside_a_red_black_update() {
+    #[stencil(axes(x))]
+    fn both(f: &mut TimeField<[f64; 2], 1>, u: &mut Field<f64, 1>) {
+        f[t + 1] = [f[x - 1][0], f[x + 1][1]];
+        if x % 2 == 0 {
+            u = u[x - 1] + u[x + 1];
+        }
+    }
+    let grid = Grid::new([600]).halo(1);
+    everywhere(|machine| {
+        let mut f = TimeField::from_fn(&grid, 1, |[x]| [x as f64; 2]).unwrap();
+        f.now_mut().set_halo(|_| [-1.0, -2.0]);
+        let mut u = Field::zeros(&grid).unwrap();
+        both::call(&mut f, &mut u).steps(4).machine(machine).run().unwrap();
+        let expected = ndarray::Array2::from_shape_fn([602, 2], |(place, q)| {
+            let x = place as f64 - 1.0;
+            let from = x + [-4.0, 4.0][q];
+            if [x, from].iter().all(|x| (0.0..600.0).contains(x)) { from } else { [-1.0, -2.0][q] }
+        });
+        assert_same(&f.now().view_with_halo(), &expected, machine);
     });
 }

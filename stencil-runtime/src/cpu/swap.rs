@@ -33,8 +33,9 @@ impl<'a> Swap<'a> {
     /// For a call that is alone in at least two steps.
     pub fn all(launch: &'a Launch<'a>, steps: usize) -> Vec<Self> {
         let (schedule, fields) = (launch.schedule, launch.info.fields);
-        let applies =
-            matches!(schedule.stages, [only] if only.sweeps.is_empty() && only.tests == 0);
+        // A pass that works in place leaves the halos for later.
+        let applies = !schedule.passes.iter().any(|pass| pass.in_place)
+            && matches!(schedule.stages, [only] if only.sweeps.is_empty() && only.tests == 0);
         let next = (0..fields.len()).filter(|&index| applies && fields[index].level == Some(1));
         next.filter_map(|index| Self::new(launch, index, steps / 2 * 2)).collect()
     }
