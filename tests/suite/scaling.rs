@@ -322,3 +322,18 @@ fn a_point_may_pick_a_whole_offset() {
         assert_eq!(found, Err(Error::Fault { kernel: "follow", fault, point, step: 0 }));
     });
 }
+
+#[test]
+fn a_fine_output_finds_the_oldest_level_in_the_margin_of_a_coarse_one() {
+    #[stencil(axes(x))]
+    fn both(coarse: &mut TimeField<f64, 1>, fine: &mut Field<f64, 1>) {
+        fine = coarse[t - 1];
+        coarse[t + 1] = coarse[x + 1];
+    }
+    let grid = Grid::new([8]);
+    let mut coarse = TimeField::from_fn(&grid.coarsened().halo(4), 2, |_| 1.0).unwrap();
+    coarse.level_mut(1).view_mut().fill(2.0);
+    let mut fine = Field::zeros(&grid).unwrap();
+    both::call(&mut coarse, &mut fine).inner().run().unwrap();
+    assert_eq!(fine.view(), arr1(&[2.0, 2.0, 2.0, 2.0, 0.0, 0.0, 0.0, 0.0]));
+}

@@ -58,13 +58,15 @@ impl<'r, 'a> Arguments<'r, 'a> {
             let mut last_written = None;
             for field in call.info.fields {
                 let place = call.places[field.argument];
+                let is_uneven =
+                    field.level == Some(1) && call.cover.inner && !have_one_shape(all, call.places);
                 let (source, pace) = (&mut all[place], &mut paces[place]);
                 pace.turns += usize::from(advances(field, source));
                 if field.access.writes() && last_written.replace(place) != Some(place) {
                     pace.writers += 1;
                 }
                 if let (Source::LevelsMut(levels), Some(1)) = (source, field.level) {
-                    pace.ring = pace.ring.max(make_ring(levels, call, field.argument)?);
+                    pace.ring = pace.ring.max(make_ring(levels, call, field.argument, is_uneven)?);
                 }
             }
         }
@@ -163,18 +165,26 @@ impl<'r, 'a> Arguments<'r, 'a> {
     }
 }
 
-/// The new level overwrites the oldest if each point needs that only for itself.
+fn have_one_shape(all: &[Source<'_>], places: &[usize]) -> bool {
+    let newest = |&place: &usize| Argument::new(&all[place], place, Pace::default(), 0).newest;
+    let mut shapes = places.iter().filter_map(newest).map(|cells| cells.shape);
+    shapes.next().is_none_or(|first| shapes.all(|shape| shape == first))
+}
+
+/// The new level overwrites the oldest if each point needs that only for itself. If `.inner()`
+/// `is_uneven`, another output may need it in the margin, which is carried over first.
 fn make_ring(
     levels: &mut RawTimeField,
     call: &Request<'_>,
     argument: usize,
+    is_uneven: bool,
 ) -> Result<usize, Error> {
     let known = levels.known().len();
     let is_oldest =
         |field: &FieldInfo| field.argument == argument && field.level == Some(1 - known as isize);
     let oldest = call.info.fields.iter().position(is_oldest);
-    let in_place =
-        !call.cover.has_step() && oldest.is_none_or(|old| call.schedule.fields[old].expires);
+    let expires = |old: usize| call.schedule.fields[old].expires && !(is_uneven && known > 1);
+    let in_place = !call.cover.has_step() && oldest.is_none_or(expires);
     if !in_place {
         levels.reserve_spare()?;
     }
