@@ -98,15 +98,15 @@ impl Expander<'_> {
                     self.copy_scaled(node.operands[0], (scales, sum(by, more)), copies, place)?
                 }
                 Op::Load(version, offset) => {
-                    self.load_scaled(version, scales, sum(by, offset), place)
+                    self.load_scaled(version, scales, sum(by, offset), place)?
                 }
                 Op::Mark(Mark::Stored(buffer)) => {
                     let version = self.commit(buffer, node.operands[1]);
-                    self.load_scaled(version, scales, by, place)
+                    self.load_scaled(version, scales, by, place)?
                 }
                 Op::Mark(Mark::Swept(buffer)) => {
                     let version = self.look_up_in_sweep(buffer, place);
-                    self.load_scaled(version, scales, by, place)
+                    self.load_scaled(version, scales, by, place)?
                 }
                 op => {
                     let operands: Vec<_> =
@@ -125,7 +125,7 @@ impl Expander<'_> {
         mut scales: Scales,
         offset: Offset,
         place: &Expr,
-    ) -> NodeId {
+    ) -> Outcome<NodeId> {
         let (buffer, mut by) = (self.kernel.buffer(version.buffer), HERE);
         for (axis, scale) in scales.iter_mut().enumerate() {
             (*scale, by[axis]) = if buffer.lacks[axis] {
@@ -135,10 +135,16 @@ impl Expander<'_> {
             };
         }
         if scales == UNSCALED {
-            return self.kernel.load(version, by);
+            return Ok(self.kernel.load(version, by));
+        }
+        // Where a sweep must run, and so what it reads, is worked out only for offsets.
+        if self.kernel.is_temporary(version.buffer) {
+            let problem = "a variable that a sweep assigns cannot be read at a scaled index; write \
+                           it to a field first";
+            return self.fail(error_at(place, problem));
         }
         let load = self.add(Op::Scaled(version, HERE, scales), &[], buffer.ty);
         let name = self.kernel.text(super::shift::name(place));
-        self.wrap(load, by, name)
+        Ok(self.wrap(load, by, name))
     }
 }
