@@ -188,3 +188,55 @@ fn a_generic_kernel_has_the_functions_of_its_bound() {
     kernel(&mut u).unwrap();
     assert_eq!(u[0], 1.75);
 }
+
+#[test]
+fn arms_whose_constant_guards_fail_are_dropped() {
+    #[stencil]
+    fn pick(u: &Field<i32, 1>, out: &mut Field<i32, 1>) {
+        for k in 0..4 {
+            match k % 2 {
+                0 if k > 3 => out += u[[9]],
+                0 if k > 0 => out += u[[k - 1]],
+                _ if k < 2 => out += 10 * u,
+                1 => out += 100 * u,
+                _ => out += u[[-9]],
+            }
+        }
+    }
+    assert_eq!(pick::HALO, [[0, 1]]);
+    let mut out = arr1(&[0, 0]);
+    pick::call(&arr1(&[1, 2]), &mut out).inner().run().unwrap();
+    assert_eq!(out, arr1(&[122, 0]));
+}
+
+#[test]
+fn a_name_stands_for_what_rust_has_under_it() {
+    macro_rules! double {
+        ($name:ident) => {
+            let $name = 2 * $name;
+        };
+    }
+    let shadowed = result!(u: i32, k: i32 = 3 => {
+        u *= k;
+        {
+            double!(k);
+            u *= k;
+        }
+        u += k;
+    });
+    macro_rules! reverse {
+        ($name:ident) => {
+            let $name = Vec::from_iter($name.iter().rev().copied());
+        };
+    }
+    let looked_up = result!(u: i32, table: &[i32] = &[4, 5, 6, 7] => {
+        reverse!(table);
+        u = table[u as usize];
+    });
+    // The compiler has temporaries of its own.
+    let named = result!(u: i32, k: i32 = 3, temporary1: i32 = 5, temporary2: i32 = 7 => {
+        let all = [k, k + 1, u];
+        u = all[0] * all[1] + u * temporary1 * temporary2;
+    });
+    assert_eq!((shadowed, looked_up, named), (21, 6, 47));
+}

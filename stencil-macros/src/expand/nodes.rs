@@ -61,7 +61,7 @@ impl Expander<'_> {
     pub(super) fn temporary(&mut self, tokens: impl ToTokens) -> Ident {
         self.serial += 1;
         let name = format_ident!(
-            "temporary{}",
+            "__temporary{}",
             self.serial,
             span = Span::mixed_site().located_at(tokens.span())
         );

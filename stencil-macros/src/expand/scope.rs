@@ -10,7 +10,7 @@ use syn::{Ident, Pat, Type};
 use super::constant::Known;
 use super::{Expander, Outcome, Stop, Value};
 use crate::ir::{Mark, NodeId};
-use crate::syntax::{bare_type, error_at};
+use crate::syntax::{bare_type, error_at, identifiers, last_name};
 
 #[derive(Clone)]
 pub(super) struct Variable {
@@ -125,6 +125,23 @@ impl Expander<'_> {
             state,
             node: None,
         });
+    }
+
+    /// A macro may hide a uniform with a `let` of its own. That has another node, and is not lent.
+    pub(super) fn renew_after(&mut self, call: &syn::Macro) {
+        const PLAIN: [&str; 6] =
+            ["assert", "assert_eq", "assert_ne", "debug_assert", "println", "eprintln"];
+        if PLAIN.iter().any(|plain| last_name(&call.path) == plain) {
+            return;
+        }
+        for name in identifiers(call.tokens.clone()) {
+            if let Some(old) = self.find(&name).map(|index| &self.variables[index])
+                && !(old.is_mut || old.is_constant)
+                && matches!(old.state, State::Uniform(_))
+            {
+                self.variables.push(Variable { node: None, ..old.clone() });
+            }
+        }
     }
 
     pub(super) fn declare_all(&mut self, pattern: &Pat, state: &State) {

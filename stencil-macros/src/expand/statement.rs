@@ -96,7 +96,11 @@ impl Expander<'_> {
             Stmt::Item(_) => Ok(()),
             Stmt::Local(local) => self.local(local),
             Stmt::Expr(expr, _) => self.effect(expr),
-            Stmt::Macro(call) => self.effect(&as_expression(call)),
+            Stmt::Macro(call) => {
+                let outcome = self.effect(&as_expression(call));
+                self.renew_after(&call.mac);
+                outcome
+            }
         }
     }
 
