@@ -1,5 +1,7 @@
 //! Fields whose components only move take their steps in one buffer, which nothing may show.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use proptest::prelude::*;
 use stencil_runtime::prelude::*;
 use stencil_runtime::{Error, Fault};
@@ -170,5 +172,26 @@ fn a_field_may_move_beside_a_red_black_update() {
             if [x, from].iter().all(|x| (0.0..600.0).contains(x)) { from } else { [-1.0, -2.0][q] }
         });
         assert_same(&f.now().view_with_halo(), &expected, machine);
+    });
+}
+
+fn checked(value: f64) -> f64 {
+    assert!(value < 3.0, "the third step");
+    value
+}
+
+#[test]
+fn a_panic_leaves_the_fixed_halo_as_it_was() {
+    #[stencil(plain(checked))]
+    fn count(f: &mut TimeField<[f64; 2], 1>) {
+        f[t + 1] = [checked(f[[-1]][0] + 1.0), f[[1]][1] + 1.0];
+    }
+    everywhere(|machine| {
+        let mut f = TimeField::<[f64; 2], 1>::zeros(&Grid::new([900]).halo(1), 1).unwrap();
+        f.now_mut().set_halo(|_| [-1.0, -2.0]);
+        let call = AssertUnwindSafe(count::call(&mut f).steps(6).machine(machine));
+        assert!(catch_unwind(|| { call }.0.run()).is_err());
+        let all = f.now().view_with_halo();
+        assert_eq!([all.row(0).to_vec(), all.row(901).to_vec()], [[-1.0, -2.0]; 2]);
     });
 }

@@ -353,17 +353,6 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// A fault may leave a swapped field after an odd step, with its halo overwritten.
-    ///
-    /// # Safety
-    /// No tile is running.
-    pub unsafe fn recover(&self) {
-        if !self.swaps.is_empty() {
-            // SAFETY: the caller's promise.
-            unsafe { self.spread(0, 1, &self.launch.coverage.hull()) }
-        }
-    }
-
     /// The part of the grid that belongs to some counts, with all of the uncut axes.
     pub fn indices(&self, pass: &Pass, counts: &Bounds) -> Bounds {
         let bounds =

@@ -11,6 +11,7 @@ use super::batch::{Batch, Uniforms};
 use super::executor::Executor;
 use super::machine::Machine;
 use super::scratch::{Layout, Scratch};
+use super::swap::Swap;
 use super::tally::{Tally, Totals};
 use super::{bands, walk};
 use crate::bounds::RANK;
@@ -180,8 +181,7 @@ impl<'a> Loop<'a> {
 
         let faults = executors.iter().filter_map(|own| Some((own.batch.failure()?, own.launch)));
         if let Some((failure, launch)) = faults.min_by_key(|(failure, _)| failure.step) {
-            // SAFETY: all tiles have ended.
-            executors.iter().for_each(|executor| unsafe { executor.recover() });
+            executors.iter_mut().flat_map(|executor| &mut executor.swaps).for_each(Swap::recover);
             // A sweep may run on columns beyond the covered ones.
             let all = launch.coverage.hull();
             let index = |axis: usize| failure.point[axis].clamp(all.start[axis], all.end[axis] - 1);

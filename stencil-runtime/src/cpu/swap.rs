@@ -5,7 +5,7 @@
 //! step a component lies in its partner's plane, moved by their offset, and after the next it is
 //! back. That halves what a tile must keep in cache.
 
-use std::array;
+use std::{array, thread};
 
 use super::scratch::{Layout, Scratch};
 use crate::bounds::{Bounds, LAST, RANK};
@@ -126,6 +126,18 @@ impl<'a> Swap<'a> {
         Some(Stream::dense(origin, strides).limited_to(|| self.cells(own, steps)))
     }
 
+    /// Mends the halo after steps that ended early, perhaps on an odd one.
+    pub fn recover(&mut self) {
+        for Move { views: [view, _], spare, .. } in &self.moves {
+            // SAFETY: invariants 1 and 4; with `&mut self`, no tile is running.
+            unsafe {
+                self.fixed
+                    .for_each_outside(&self.field.interior(), |part| view.copy_from(spare, &part));
+                self.field.images.spread(view, &self.fixed);
+            }
+        }
+    }
+
     /// Whether it holds `buffer` in this step.
     #[inline]
     pub fn holds(&self, launch: &Launch<'_>, buffer: usize, step: usize) -> bool {
@@ -172,6 +184,14 @@ impl<'a> Swap<'a> {
                     self.field.images.spread_within(view, &sources, &self.cells(own, step + 1))
                 };
             }
+        }
+    }
+}
+
+impl Drop for Swap<'_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.recover();
         }
     }
 }

@@ -39,4 +39,13 @@ fn swept(u: &mut Field<f64, 1>) {
     }
 }
 
+#[stencil(axes(y, x))]
+fn swept_variable(u: &Field<f64, 2>, out: &mut Field<f64, 2>) {
+    let mut total = u;
+    for y in 1.. {
+        total[y] = total[y - 1] + u;
+    }
+    out = total[2 * x];
+}
+
 fn main() {}
