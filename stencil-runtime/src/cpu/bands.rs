@@ -216,7 +216,8 @@ impl Group {
             bounds: flat,
             steps,
             depth_limit: if repeats { steps } else { 1 },
-            reach: skew.reach,
+            // No two points of a swapped field read the same cell.
+            reach: if saved > 0 { [0; RANK] } else { skew.reach },
             slope: skew.slope,
             spread: skew.spread,
             is_fused: tasks.len() > 1,

@@ -131,9 +131,10 @@ pub(super) use instructions;
 #[inline(always)]
 pub(crate) fn prefetch(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has SSE, and a prefetch cannot fault.
+    // SAFETY: every x86-64 has SSE, and a prefetch cannot fault. The optimiser would gather the
+    // intrinsics into one burst at the end of a loop, where they hold up its stores.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+        std::arch::asm!("prefetcht0 [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
     }
 }
 
