@@ -164,9 +164,9 @@ impl<'a> Swap<'a> {
             (0..LAST).find(|&axis| is_walled[axis][0] | is_walled[axis][1]).unwrap_or(LAST);
         for own in self.moves.iter().filter(|_| step < self.steps) {
             let (view, mut sources) = (&own.views[(step + 1) % 2], *bounds);
-            for axis in first_axis..RANK {
+            for (axis, &walls) in is_walled.iter().enumerate().skip(first_axis) {
                 let (start, end) = (bounds.start[axis], bounds.end[axis]);
-                let beside = match (own.offset[axis], is_walled[axis]) {
+                let beside = match (own.offset[axis], walls) {
                     (by, [true, _]) if by < 0 => start + by..start,
                     (by, [_, true]) if by > 0 => end..end + by,
                     _ => continue,
