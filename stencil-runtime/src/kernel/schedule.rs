@@ -13,7 +13,7 @@ use crate::reduce::Reducer;
 /// Whether each axis belongs to some set.
 pub type Axes = [bool; RANK];
 
-/// What a stage runs for: a bit for each field parameter that it writes, and [`CELLS`].
+/// What a stage runs for: a bit for each field parameter that it writes, and `CELLS`.
 pub type Targets = u64;
 
 /// Reductions and effects, which go by the cells and not by a field's own points.
