@@ -75,24 +75,25 @@ pub(crate) struct Erased<'a> {
     pub info: &'static KernelInfo,
     pub schedule: &'static Schedule,
     pub code: &'a dyn UniformCode,
-    /// The variables that stand for its uniforms.
-    pub variables: &'a [Key],
+    /// For each uniform that may be a variable, the one that it is.
+    pub variables: &'a [Option<Key>],
 }
 
 /// The one [`Kernel`].
-pub struct Bound<'a, const ARGUMENTS: usize, U, R> {
+pub struct Bound<'a, const ARGUMENTS: usize, const VARIABLES: usize, U, R> {
     info: &'static KernelInfo,
     schedule: &'static Schedule,
     operands: [Operand<'a>; ARGUMENTS],
-    variables: Vec<Key>,
+    /// Not on the heap, since a program that never runs does not drop its calls.
+    variables: [Option<Key>; VARIABLES],
     uniform_code: U,
     nothing: fn() -> Option<R>,
 }
 
 /// Stands in for a kernel whose signature has a compile error.
-pub type Unbuilt<R> = Bound<'static, 0, fn(&Hoist<'_>) -> (Code, Option<R>), R>;
+pub type Unbuilt<R> = Bound<'static, 0, 0, fn(&Hoist<'_>) -> (Code, Option<R>), R>;
 
-impl<'a, const ARGUMENTS: usize, U, R> Bound<'a, ARGUMENTS, U, R>
+impl<'a, const ARGUMENTS: usize, const VARIABLES: usize, U, R> Bound<'a, ARGUMENTS, VARIABLES, U, R>
 where
     U: Fn(&Hoist<'_>) -> (Code, Option<R>),
 {
@@ -104,11 +105,10 @@ where
         info: &'static KernelInfo,
         schedule: &'static Schedule,
         operands: [Operand<'a>; ARGUMENTS],
-        variables: &[Option<Key>],
+        variables: [Option<Key>; VARIABLES],
         uniform_code: U,
         nothing: fn() -> Option<R>,
     ) -> Call<T, N, Self, R> {
-        let variables = variables.iter().flatten().copied().collect();
         Call {
             kernel: Self { info, schedule, operands, variables, uniform_code, nothing },
             options: Options { steps: 1, ..Options::default() },
@@ -117,7 +117,8 @@ where
     }
 }
 
-impl<const ARGUMENTS: usize, U, R> Kernel<R> for Bound<'_, ARGUMENTS, U, R>
+impl<const ARGUMENTS: usize, const VARIABLES: usize, U, R> Kernel<R>
+    for Bound<'_, ARGUMENTS, VARIABLES, U, R>
 where
     U: Fn(&Hoist<'_>) -> (Code, Option<R>),
 {
@@ -238,7 +239,7 @@ fn alone<'s, A>(
 ) -> Result<A, Error> {
     let (steps, refused) =
         (options.steps, |problem| Error::Option { kernel: kernel.info.name, problem });
-    if !kernel.variables.is_empty() {
+    if kernel.variables.iter().any(Option::is_some) {
         return Err(refused(
             "a uniform is a program's variable; add the call to that program".into(),
         ));

@@ -84,7 +84,7 @@ pub fn kernel(function: &ItemFn, versions: &[Compiled<'_>], errors: Errors) -> T
                 // Invariant 4 holds by the operands' types, 5 and 10 by the compiler, and 9 by
                 // `require_sync`.
                 let (__info, __schedule) = const { (&Self::INFO, &Self::SCHEDULE) };
-                unsafe { __stencil::Bound::call(__info, __schedule, __operands, &__variables, __uniform_code, || #nothing) }
+                unsafe { __stencil::Bound::call(__info, __schedule, __operands, __variables, __uniform_code, || #nothing) }
             }
         }
     }

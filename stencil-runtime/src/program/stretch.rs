@@ -105,7 +105,7 @@ impl<'s> Stretch<'s> {
         bound: &mut [Option<(usize, Binding)>],
     ) -> Result<Vec<usize>, Error> {
         let (info, mut places) = (kernel.info, Vec::from_iter(first..self.sources.0.len()));
-        if kernel.variables.iter().any(|key| key.program != self.state.program) {
+        if kernel.variables.iter().flatten().any(|key| key.program != self.state.program) {
             return Err(Error::Option {
                 kernel: info.name,
                 problem: "a uniform is a variable of another program".into(),
@@ -154,7 +154,7 @@ impl<'s> Stretch<'s> {
             let (earlier, [line, ..]) = self.lines.split_at_mut(index) else { continue };
             let mut cause = (index == 0 && self.state.has_history_of_history())
                 .then(|| "a history has a history".into());
-            for key in line.kernel.variables {
+            for key in line.kernel.variables.iter().flatten() {
                 let variable = self.state.origin(key.index).unwrap_or(key.index);
                 if let Some(place) = earlier.iter().position(|own| own.result == variable) {
                     earlier[place].is_watched = true;
@@ -324,7 +324,7 @@ impl<'s> Stretch<'s> {
                     .map(|cause| format!("barrier in each step, because {cause}")),
             );
             // Without a result that it takes, a call's uniforms cannot be worked out.
-            let mut variables = lines.iter().flat_map(|line| line.kernel.variables);
+            let mut variables = lines.iter().flat_map(|line| line.kernel.variables).flatten();
             parts.push(match variables.all(|key| self.state.variables[key.index].is_some()) {
                 true => {
                     self.as_loop(group, (0, lines[0].options.steps, true), |own, sources| {
