@@ -147,9 +147,7 @@ pub(super) fn plan(tasks: &mut [Task<'_>], steps: usize) -> Vec<Group> {
     add_groups(&chain, tasks, start, (steps, barrier), &mut groups);
     for group in &groups {
         let is_alone = group.tasks.len() == 1 && group.tiling.depth == 1;
-        tasks[group.tasks.clone()]
-            .iter_mut()
-            .for_each(|task| task.fit(group.footprint, group.tiling.threads, is_alone));
+        tasks[group.tasks.clone()].iter_mut().for_each(|task| task.fit(group.footprint, is_alone));
     }
     groups
 }

@@ -13,12 +13,14 @@ use crate::plan::UNCUT;
 const ROW_LINES: usize = 16;
 /// What starting a box costs, in points.
 const BOX_POINTS: usize = 64;
-/// The least cache lines in a row of a sweep's box: enough to hide the wait for each level.
+/// The least cache lines in a row of a sweep's box: enough to hide the wait for each level, or for the
+/// hardware's prefetcher to get going.
 const SWEPT_LINES: usize = 8;
+const FAR_SWEPT_LINES: usize = 32;
 /// The share of wasted work that is worth it for staying in the first-level cache.
 const TOLERATED: f64 = 0.15;
 
-/// `counts` are those of the whole call. It `is_far` if its fields come from beyond the core.
+/// `counts` are those of the whole call. It `is_far` if its fields come from memory.
 pub(super) fn choose(
     executor: &Executor<'_>,
     pass: &Pass,
@@ -42,7 +44,6 @@ pub(super) fn choose(
     // By how much the stages overlap their neighbours.
     let (all, across) = (launch.coverage.hull(), (0..RANK).rfind(|&level| is_cut(level)));
     let lanes = LINE / code.nests[pass.stages.start].lane;
-    // A sweep prefetches for itself, and does so best with short rows.
     let sweeps = code.nests[pass.stages.clone()].iter().any(|nest| nest.sweeps);
     let overlap: [usize; RANK] = array::from_fn(|level| {
         let axis = walk.axes[level];
@@ -53,6 +54,7 @@ pub(super) fn choose(
     });
     let mut size: [usize; RANK] = array::from_fn(|level| match level {
         _ if !is_cut(level) => counts.len(level),
+        LAST if sweeps && is_far => FAR_SWEPT_LINES * lanes,
         LAST if sweeps => SWEPT_LINES * lanes,
         _ if Some(level) == across => lanes,
         _ if walk.dense && !sweeps => code.nests[pass.stages.end - 1].block[level],

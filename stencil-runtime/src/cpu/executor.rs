@@ -51,10 +51,10 @@ pub(super) struct Plan {
     reduces: bool,
     /// The counts that all its stages take before they go on to the next.
     pub chunk: [usize; RANK],
-    /// How many points ahead a sweep asks for the fields: a box, if they come from afar.
-    pub ahead: isize,
-    /// Whether stages that only overwrite fields store past the caches.
-    pub streaming: bool,
+    /// Whether the fields come from memory.
+    pub is_far: bool,
+    /// The stages that store past the caches.
+    pub streaming: Vec<usize>,
 }
 
 impl<'a> Task<'a> {
@@ -71,8 +71,14 @@ impl<'a> Task<'a> {
         let reduces = schedule.reduces(&schedule.stages[pass.stages.start]);
         let order = if let Job::Carry(_) = job { Walk::IN_ORDER } else { executor.walk.axes };
         let act = Act { launch, job, order };
-        let plan =
-            Plan { pass, is_plain, reduces, chunk: [UNCUT; RANK], ahead: 0, streaming: false };
+        let plan = Plan {
+            pass,
+            is_plain,
+            reduces,
+            chunk: [UNCUT; RANK],
+            is_far: false,
+            streaming: Vec::new(),
+        };
         Self { executor, act, counts: act.counts(), plan }
     }
 
@@ -114,15 +120,16 @@ impl<'a> Task<'a> {
 
     /// For tiles over `footprint` bytes. It `is_alone` in them if nothing else uses what it leaves
     /// in cache.
-    pub fn fit(&mut self, footprint: usize, threads: usize, is_alone: bool) {
+    pub fn fit(&mut self, footprint: usize, is_alone: bool) {
         if let Job::Pass(pass) = self.act.job {
             let (plan, costs) = (&mut self.plan, &self.executor.machine.costs);
-            let is_far = is_alone && footprint / threads > 2 * costs.l2;
-            plan.chunk = chunk::choose(self.executor, pass, &self.counts, is_far);
-            plan.ahead =
-                if is_far { plan.chunk[LAST].min(self.counts.len(LAST)) as isize } else { 0 };
+            plan.is_far = is_alone && footprint > costs.shared / 2;
+            plan.chunk = chunk::choose(self.executor, pass, &self.counts, plan.is_far);
             // Streaming saves reading what is about to be overwritten, unless that is in cache anyway.
-            plan.streaming = is_alone && footprint > costs.shared && self.executor.swaps.is_empty();
+            if is_alone && footprint > costs.shared && self.executor.swaps.is_empty() {
+                plan.streaming =
+                    pass.stages.clone().filter(|&own| self.executor.can_stream(own)).collect();
+            }
         }
     }
 
@@ -231,7 +238,7 @@ impl<'a> Executor<'a> {
             uniforms: self.batch.uniforms(stage.step),
             step: stage,
             isa: self.isa,
-            ahead: 0,
+            is_far: false,
             streaming: false,
         }
     }
@@ -250,7 +257,7 @@ impl<'a> Executor<'a> {
             return unsafe { Worker::new(self, plan, step, tally).run(&counts) };
         }
         let (nest, own) = (&batch.code().nests[index], &StageOf { batch, step, stage: index });
-        let streaming = plan.streaming && self.can_stream(index);
+        let streaming = plan.streaming.contains(&index);
         // SAFETY: the caller's promise.
         let run = |bounds: Bounds, streams: &[Stream]| unsafe {
             (nest.run)(&Tile { streaming, ..self.tile(own, bounds, streams) })
@@ -293,18 +300,13 @@ impl<'a> Executor<'a> {
         );
     }
 
-    /// Whether a stage writes fields, only ones whose memory the kernel does not read, and fills
-    /// one cache line after another.
-    pub fn can_stream(&self, stage: usize) -> bool {
-        // Lines that are begun in several rows at once may go out half full, which is far slower.
-        let leaves_halves =
-            self.isa.width() < LINE && self.batch.code().nests[stage].block != [1; RANK];
+    /// Whether a stage writes fields, and only ones whose memory the kernel does not read.
+    fn can_stream(&self, stage: usize) -> bool {
         let (schedule, homes) = (self.launch.schedule, self.batch.homes(0));
         let is_field =
             |buffer: &&usize| matches!(schedule.buffers[**buffer].home, Home::Field { .. });
         let mut fields = schedule.stages[stage].writes.iter().filter(is_field).peekable();
-        !leaves_halves
-            && fields.peek().is_some()
+        fields.peek().is_some()
             && fields.all(|&buffer| {
                 let mut reads = schedule.stages.iter().flat_map(|stage| stage.reads);
                 reads.all(|read| homes[read.buffer].origin != homes[buffer].origin)

@@ -112,7 +112,7 @@ fn stage(executor: &Executor<'_>, plan: &Plan, index: usize) -> String {
     if stage.tests != 0 {
         parts.push("split at its regions".into());
     }
-    let streams = plan.streaming && executor.can_stream(index);
+    let streams = plan.streaming.contains(&index);
     parts.extend(streams.then(|| "past the caches".into()));
     let rows = if walk.dense && isa.is_tuned() { nest.block.iter().product() } else { 1 };
     let (name, lanes) = (isa.name(), isa.width() / nest.lane);

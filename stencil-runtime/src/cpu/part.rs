@@ -23,7 +23,7 @@ pub(super) struct Part {
     /// Each buffer that the stage uses, as the walk sees it.
     streams: SmallVec<Stream, 8>,
     is_lone: bool,
-    ahead: isize,
+    is_far: bool,
     streaming: bool,
     reduces: bool,
 }
@@ -62,12 +62,8 @@ impl Part {
                 .collect(),
             is_lone: sweeps
                 && (0..RANK).all(|axis| launch.coverage.counts[axis] == 1 || is_swept(axis)),
-            ahead: if plan.ahead > 0 && stage.buffers().any(is_first_user) {
-                plan.ahead
-            } else {
-                0
-            },
-            streaming: plan.streaming && executor.can_stream(index),
+            is_far: plan.is_far && stage.buffers().any(is_first_user),
+            streaming: plan.streaming.contains(&index),
             reduces: live & CELLS != 0 && schedule.reduces(stage),
         }
     }
@@ -97,7 +93,7 @@ impl Part {
         tally: &mut Tally,
     ) {
         let Self {
-            index, stage, ref walk, counts, outcomes, live, is_lone, ahead, streaming, ..
+            index, stage, ref walk, counts, outcomes, live, is_lone, is_far, streaming, ..
         } = *self;
         let (nest, own) = (
             &executor.batch.code().nests[index],
@@ -110,7 +106,7 @@ impl Part {
                 outcomes,
                 live,
                 is_lone,
-                ahead,
+                is_far,
                 streaming,
                 ..executor.tile(own, counts, streams)
             };

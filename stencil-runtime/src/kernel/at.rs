@@ -12,6 +12,7 @@ use super::tile::Stream;
 use crate::bounds::{LAST, RANK};
 use crate::element::{Element, Primitive};
 use crate::error::Fault;
+use crate::field::LINE;
 use crate::simd::{Isa, Lanes, inlined, low_bits, prefetch};
 
 /// How a cursor reaches memory: all lanes, all lanes with streaming stores, the first few, or
@@ -278,8 +279,9 @@ impl<L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool, con
             self.at_each(inside, |lane| unsafe { table.add(L::lane(&index, lane)).read() })
         }
 
-        fn roll<T: Element>(self, before: L::Reg, lead: L::Reg, own: L::Reg) -> L::Reg {
-            if const { DENSE && MODE == FULL && size_of::<T>() == L::LANE && L::LANE >= 4 }
+        fn roll<T: Element, const IS_LOAD: bool>(self, before: L::Reg, lead: L::Reg, own: L::Reg) -> L::Reg {
+            // A shorter vector seldom crosses a cache line, and is loaded sooner than shifted.
+            if const { (!IS_LOAD || size_of::<L::Reg>() == LINE) && DENSE && MODE == FULL && size_of::<T>() == L::LANE && L::LANE >= 4 }
                 && let Some(rolled) = self.lanes.isa().roll::<T>(before, lead)
             {
                 return rolled;
@@ -288,7 +290,8 @@ impl<L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool, con
         }
 
         fn zero(self) -> L::Reg {
-            self.lanes.splat(self.frame.zero)
+            // Without mask registers, selecting a zero that it can see is one instruction.
+            self.lanes.splat(if const { size_of::<L::Reg>() == LINE } { self.frame.zero } else { 0 })
         }
 
         fn test(self, test: usize, interior: Option<bool>) -> bool {

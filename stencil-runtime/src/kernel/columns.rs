@@ -9,10 +9,11 @@ use super::code::Body;
 use super::frame::{self, Frame};
 use super::tile::Tile;
 use crate::bounds::{LAST, RANK};
+use crate::field::LINE;
 use crate::simd::{Available, Isa, Lanes, Vectorised, prefetch, with_lanes};
 
 /// The levels that a vector of columns takes before the next has its turn. Each is another
-/// stream of every field.
+/// stream of every field, and memory is faster with few.
 const LEVELS: isize = 8;
 
 /// # Safety
@@ -76,7 +77,13 @@ impl<
 > Columns<'_, B, P, U, O, C, CONTIGUOUS>
 {
     /// Each level waits for the one before it, so a short body needs other vectors beside it.
-    const ABREAST: usize = if B::CYCLES <= 64 { 2 } else { 1 };
+    const fn abreast<L: Lanes>() -> usize {
+        match B::CYCLES {
+            ..=32 if size_of::<L::Reg>() == LINE / 2 && C <= 2 => 4,
+            ..=64 => 2,
+            _ => 1,
+        }
+    }
 
     #[inline(always)]
     fn planes<L: Lanes>(self, lanes: L) {
@@ -85,6 +92,7 @@ impl<
         let frame = &Frame::<P, U>::new(tile, streams, &B::LACKS, B::DEFERRED);
         // Registers hold the levels just before this one, which a strided sweep has not computed.
         let together = match tile.walk.steps[tile.walk.axes[1]].abs() {
+            1 if CONTIGUOUS && tile.is_far => 1,
             1 if CONTIGUOUS => LEVELS,
             1 => bounds.len(1) as isize,
             _ => 1,
@@ -98,7 +106,7 @@ impl<
                     let mut counts = [outer, level, row, bounds.start[LAST]];
                     let row = &frame.row(counts, false);
                     if const { CONTIGUOUS } {
-                        let abreast = Self::ABREAST as isize * whole;
+                        let abreast = const { Self::abreast::<L>() } as isize * whole;
                         while counts[LAST] <= end - abreast {
                             Self::columns::<L, FULL>(lanes, frame, row, counts, levels, L::COUNT);
                             counts[LAST] += abreast;
@@ -139,24 +147,25 @@ impl<
         }
         // Written out, because the optimiser does not unroll loops of this size.
         macro_rules! abreast {
-            (|$vector:ident, $at:ident| $body:expr) => { abreast!($vector, $at, $body; 0 1) };
+            (|$vector:ident, $at:ident| $body:expr) => { abreast!($vector, $at, $body; 0 1 2 3) };
             ($vector:ident, $at:ident, $body:expr; $($number:literal)*) => {$(
-                if const { $number == 0 || (MODE == FULL && $number < Self::ABREAST) } {
-                    let ($vector, x) = ($number, $number * L::COUNT as isize);
+                if const { $number == 0 || (MODE == FULL && $number < Self::abreast::<L>()) } {
+                    let ($vector, x) = ($number as usize, $number * L::COUNT as isize);
                     let pointers = &frame.along(&first, x, B::SIZES, false);
                     let $at = At::<L, P, U, false, MODE> { lanes, frame, counts, pointers: Some(pointers), shift: [0, 0, 0, x], active };
                     $body;
                 }
             )*};
         }
-        let mut carried = [[L::Reg::zeroed(); C]; 2];
+        let mut carried = [[L::Reg::zeroed(); C]; 4];
         abreast!(|vector, at| carried[vector] = B::enter(at));
         for _ in 0..levels {
             abreast!(|vector, at| {
                 if const { MODE == FULL }
+                    && (vector * size_of::<L::Reg>()).is_multiple_of(LINE)
                     && let Some(pointers) = at.pointers
                 {
-                    Self::prefetch(pointers, frame.ahead);
+                    Self::prefetch(pointers);
                 }
                 B::store(at, B::compute(at, &mut carried[vector]))
             });
@@ -165,13 +174,12 @@ impl<
         }
     }
 
-    /// A box has too many short streams for the hardware's prefetcher. Even at no distance, this
-    /// fetches an output long before its value is there.
+    /// It fetches an output long before its value is there.
     #[inline(always)]
-    fn prefetch(pointers: &[*mut u8; P], ahead: isize) {
+    fn prefetch(pointers: &[*mut u8; P]) {
         for (port, pointer) in pointers.iter().enumerate() {
             if B::IN_FIELD[port] {
-                prefetch(pointer.wrapping_offset(ahead * B::SIZES[port] as isize));
+                prefetch(*pointer);
             }
         }
     }

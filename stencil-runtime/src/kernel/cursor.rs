@@ -74,7 +74,12 @@ pub trait Cursor: Copy {
     ) -> Self::Reg;
 
     /// `own`, which is also `lead` a lane further back, with `before` as the vector before `lead`.
-    fn roll<T: Element>(self, before: Self::Reg, lead: Self::Reg, own: Self::Reg) -> Self::Reg;
+    fn roll<T: Element, const IS_LOAD: bool>(
+        self,
+        before: Self::Reg,
+        lead: Self::Reg,
+        own: Self::Reg,
+    ) -> Self::Reg;
 
     /// Zero, to select. The optimiser would turn `a - select(c, 0, b)` into more than it saves.
     fn zero(self) -> Self::Reg;

@@ -13,7 +13,6 @@ pub(super) const FEW: usize = 8;
 /// What stays the same over a tile, copied so that the optimiser knows that no store changes it.
 pub(super) struct Frame<'a, const PORTS: usize, const UNIFORMS: usize> {
     pub tile: &'a Tile<'a>,
-    pub ahead: isize,
     pub walk: Walk,
     pub streams: &'a [Stream; PORTS],
     lacks: &'static [Axes; PORTS],
@@ -47,7 +46,6 @@ impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
     ) -> Self {
         let mut frame = Self {
             tile,
-            ahead: tile.ahead,
             walk: *tile.walk,
             streams,
             lacks,

@@ -1,6 +1,7 @@
 //! The loops around a body whose points do not depend on each other.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 
 use bytemuck::Zeroable;
 
@@ -10,10 +11,26 @@ use super::frame::{self, FEW, Frame, opaque};
 use super::schedule::Targets;
 use super::tile::Tile;
 use crate::bounds::{Bounds, LAST, RANK};
+use crate::field::LINE;
 use crate::simd::{Isa, Lanes, Vectorised, with_lanes};
 
 /// The most outputs that wait in registers for a turn of the general loop.
 const MOST_DELAYED: usize = 4;
+
+/// An array with a value for each row of a block. It is written out, because the optimiser does not
+/// unroll loops of this size.
+macro_rules! rows {
+    (|$row:ident| $value:expr, else $none:expr) => { rows!($row, $value, $none; 0 1 2 3) };
+    ($row:ident, $value:expr, $none:expr; $($number:literal)*) => {
+        [$(if const { $number < Self::ROWS } { let $row = $number; $value } else { $none }),*]
+    };
+}
+
+/// The outputs of a block that fill the first halves of their cache lines.
+struct Halves<R, const O: usize> {
+    values: MaybeUninit<[[R; O]; 4]>,
+    are_waiting: bool,
+}
 
 /// Gives the whole blocks of a dense tile in the interior to the tuned loop, and all else to the
 /// general one.
@@ -95,7 +112,9 @@ impl<
         let Self(tile, &Bounds { start, end }, _) = self;
         let streams = &frame::streams(tile, &B::BUFFERS);
         let frame = &Frame::<P, U>::new(tile, streams, &B::LACKS, B::DEFERRED);
-        let streaming = tile.streaming;
+        // Many lines that are begun at once may go out half full, which is far slower.
+        let streaming =
+            const { size_of::<L::Reg>() == LINE || O <= MOST_DELAYED } && tile.streaming;
         // A short row would lose more by an extra vector than it gains by alignment.
         let aligns = end[LAST] - start[LAST] > 4 * L::COUNT as isize;
         for w in start[0]..end[0] {
@@ -146,14 +165,17 @@ impl<
                 if const { !DENSE && O <= MOST_DELAYED } {
                     counts[LAST] = Self::delayed(lanes, frame, row, counts, end, streaming);
                 }
+                let mut halves = Halves { values: MaybeUninit::uninit(), are_waiting: false };
                 while const { DENSE || O > MOST_DELAYED } && counts[LAST] <= end - whole {
                     let pointers = Self::along(frame, row, counts[LAST]);
                     let pointers = pointers.as_ref();
-                    Self::block::<L, FULL>(
-                        At { lanes, frame, counts, pointers, shift: [0; RANK], active: L::COUNT },
-                        &mut carried,
-                        streaming,
-                    );
+                    let at =
+                        At { lanes, frame, counts, pointers, shift: [0; RANK], active: L::COUNT };
+                    let values = Self::compute::<L, FULL>(at, &mut carried);
+                    match streaming {
+                        true => Self::stream(at, row, end, values, &mut halves),
+                        false => Self::store(at, values),
+                    }
                     counts[LAST] += whole;
                 }
                 partial = (end - counts[LAST]) as usize;
@@ -163,11 +185,8 @@ impl<
             }
             let pointers = Self::along(frame, row, counts[LAST]);
             let pointers = pointers.as_ref();
-            Self::block::<L, PARTIAL>(
-                At { lanes, frame, counts, pointers, shift: [0; RANK], active: partial },
-                &mut carried,
-                false,
-            );
+            let at = At { lanes, frame, counts, pointers, shift: [0; RANK], active: partial };
+            Self::store(at, Self::compute::<L, PARTIAL>(at, &mut carried));
             counts[LAST] += partial as isize;
             partial = 0;
         }
@@ -232,44 +251,64 @@ impl<
 
     #[inline(always)]
     fn enter<L: Lanes>(at: At<'_, L, P, U, DENSE, FULL>) -> [[L::Reg; C]; 4] {
-        macro_rules! rows {
-            ($($row:literal)*) => {[$(
-                if const { $row < Self::ROWS } { B::enter(Self::shifted(at, $row)) } else { [L::Reg::zeroed(); C] }
-            ),*]};
-        }
-        rows!(0 1 2 3)
+        rows!(|row| B::enter(Self::shifted(at, row)), else [L::Reg::zeroed(); C])
     }
 
     #[inline(always)]
-    fn block<L: Lanes, const MODE: u8>(
+    fn compute<L: Lanes, const MODE: u8>(
         at: At<'_, L, P, U, DENSE, MODE>,
         carried: &mut [[L::Reg; C]; 4],
-        streaming: bool,
-    ) {
+    ) -> [[L::Reg; O]; 4] {
         for row in 1..Self::ROWS {
             for (own, shared) in B::SHARED.iter().enumerate() {
                 carried[row][own] =
                     shared.map_or(carried[row][own], |other| carried[row - 1][other]);
             }
         }
-        // Written out, because the optimiser does not unroll loops of this size.
-        macro_rules! rows {
-            ($($row:literal $values:ident),*) => {
-                $(let $values = if const { $row < Self::ROWS } {
-                    Some(B::compute(Self::shifted(at, $row), &mut carried[$row]))
-                } else {
-                    None
-                };)*
-                if const { MODE == FULL } && streaming {
-                    $(if let Some(values) = $values {
-                        B::store(Self::shifted(at, $row).in_mode::<STREAMING>(), values)
-                    })*
-                } else {
-                    $(if let Some(values) = $values { B::store(Self::shifted(at, $row), values) })*
-                }
-            };
+        rows!(|row| B::compute(Self::shifted(at, row), &mut carried[row]), else [L::Reg::zeroed(); O])
+    }
+
+    #[inline(always)]
+    fn store<L: Lanes, const MODE: u8>(at: At<'_, L, P, U, DENSE, MODE>, values: [[L::Reg; O]; 4]) {
+        rows!(|row| B::store(Self::shifted(at, row), values[row]), else ());
+    }
+
+    /// Stores past the caches. Lines that were begun in several rows at once could go out half full,
+    /// so the first half of each waits for the second.
+    #[inline(always)]
+    fn stream<L: Lanes>(
+        at: At<'_, L, P, U, DENSE, FULL>,
+        row: &Option<[*mut u8; P]>,
+        end: isize,
+        values: [[L::Reg; O]; 4],
+        halves: &mut Halves<L::Reg, O>,
+    ) {
+        let (true, Some(port)) =
+            (const { size_of::<L::Reg>() < LINE && Self::ROWS > 1 }, B::ALIGNED)
+        else {
+            return Self::store(at.in_mode::<STREAMING>(), values);
+        };
+        let (whole, mut counts) = (L::COUNT as isize, at.counts);
+        // In memory, since the loop has no registers to spare.
+        let firsts = opaque(halves.values.as_mut_ptr().cast()).cast::<[[L::Reg; O]; 4]>();
+        if std::mem::take(&mut halves.are_waiting) {
+            counts[LAST] -= whole;
+            let pointers = Self::along(at.frame, row, counts[LAST]);
+            let before = At { counts, pointers: pointers.as_ref(), ..at };
+            rows!(|row| {
+                // SAFETY: the vector before this one has put them there.
+                B::store(Self::shifted(before, row).in_mode::<STREAMING>(), unsafe { (*firsts)[row] });
+                B::store(Self::shifted(at, row).in_mode::<STREAMING>(), values[row]);
+            }, else ());
+        } else if counts[LAST] <= end - 2 * whole
+            && at.frame.address(port, counts, B::SIZES[port], DENSE).addr().is_multiple_of(LINE)
+        {
+            // SAFETY: that is the room in `halves`.
+            rows!(|row| unsafe { (&raw mut (*firsts)[row]).write(values[row]) }, else ());
+            halves.are_waiting = true;
+        } else {
+            Self::store(at, values);
         }
-        rows!(0 first, 1 second, 2 third, 3 fourth);
     }
 
     #[inline(always)]

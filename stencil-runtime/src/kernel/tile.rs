@@ -153,8 +153,8 @@ pub(crate) struct Tile<'a> {
     pub uniforms: &'a [u64],
     pub step: &'a dyn Step,
     pub isa: Available,
-    /// How many points along the vectors a sweep asks for its fields in advance.
-    pub ahead: isize,
+    /// Whether its fields come from memory.
+    pub is_far: bool,
     /// Whether to store past the caches.
     pub streaming: bool,
 }

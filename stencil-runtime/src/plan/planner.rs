@@ -249,7 +249,8 @@ impl Planner<'_> {
     fn split(&self, tiling: &mut Tiling) -> Option<()> {
         let work = self.work;
         // Spare pieces even out threads that run at different speeds, but move data between caches.
-        let is_near = work.footprint() / self.threads <= 2 * self.costs.l2;
+        let is_near =
+            work.footprint() / self.threads <= 2 * self.costs.l2 || !self.is_beyond_caches();
         let spare = if is_near || self.threads == 1 || tiling.depth > 1 { 1 } else { 4 };
         let mut wanted = self.threads * spare;
         for axis in 0..RANK {

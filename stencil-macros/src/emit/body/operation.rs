@@ -58,7 +58,11 @@ impl Body<'_> {
             Op::Rolled(..) => {
                 match (self.rolled.iter().position(|&own| own == id), &operands[..]) {
                     (Some(place), [own, lead]) => {
-                        quote!(if __ROLLING { __at.roll::<#ty>(__carried[#place], #lead, #own) } else { #own })
+                        let is_load = matches!(
+                            self.kernel.graph[self.kernel.graph[id].operands[0]].op,
+                            Op::Load(..)
+                        );
+                        quote!(if __ROLLING { __at.roll::<#ty, #is_load>(__carried[#place], #lead, #own) } else { #own })
                     }
                     _ => operands[0].clone(),
                 }
