@@ -26,7 +26,7 @@ fn exact(n: usize, at: [isize; 2]) -> f64 {
 
 /// Starts from zero inside the border. Returns the field and the last sweep's largest change.
 fn relax(n: usize, sweeps: usize) -> Result<(TimeField<f64, 2>, f64)> {
-    let mut start = Field::zeros(&Grid::new([n, n]).halo(jacobi::HALO))?;
+    let mut start = Field::zeros(&Grid::new([n, n]).halo(jacobi::HALO).split(Ranks::world()?))?;
     start.set_halo(|at| exact(n, at));
     let mut u = TimeField::from_field(start, 1)?;
 

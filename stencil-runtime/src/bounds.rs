@@ -55,7 +55,7 @@ pub(crate) fn product(factors: &[usize]) -> String {
 }
 
 /// The points from `start` up to, and not including, `end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Bounds {
     pub start: [isize; RANK],
     pub end: [isize; RANK],
@@ -186,6 +186,32 @@ impl Bounds {
     #[inline]
     pub fn contains(&self, other: &Self) -> bool {
         other.is_empty() || self.intersection(other) == *other
+    }
+
+    /// Disjoint boxes with its points that are in none of `holes`.
+    pub fn outside<'a>(&self, holes: impl IntoIterator<Item = &'a Self>) -> Vec<Self> {
+        let mut parts = Vec::from_iter((!self.is_empty()).then_some(*self));
+        for hole in holes {
+            for part in std::mem::take(&mut parts) {
+                match part.intersection(hole).is_empty() {
+                    true => parts.push(part),
+                    false => part.for_each_outside(hole, |rest| parts.push(rest)),
+                }
+            }
+        }
+        parts
+    }
+
+    /// Visits its parts, moved into the first period along each axis that has one.
+    #[inline]
+    pub fn for_each_wrapped(&self, periods: [isize; RANK], visit: &mut dyn FnMut(&Self)) {
+        let crosses = |&axis: &usize| periods[axis] > 0 && (self.start[axis] < 0 || self.end[axis] > periods[axis]);
+        let Some(axis) = (0..RANK).find(crosses) else { return visit(self) };
+        let (period, start) = (periods[axis], self.start[axis].rem_euclid(periods[axis]));
+        let end = start + (self.len(axis) as isize).min(period);
+        for range in [start..end.min(period), 0..end - period].into_iter().filter(|own| !own.is_empty()) {
+            self.with(axis, range).for_each_wrapped(periods, visit);
+        }
     }
 
     /// Visits disjoint boxes that together hold the points of `self` that are not in `hole`.

@@ -50,7 +50,7 @@ pub enum Fault {
 
 /// Why a field or a list could not be made, or a call or a program could not run.
 ///
-/// After any error but [`Error::Fault`] or a failure of a GPU, nothing has been written.
+/// After any error but [`Error::Fault`] or a failure of a GPU or a rank, nothing has been written.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message shows what its fields mean")]
@@ -133,6 +133,11 @@ pub enum Error {
     /// kernel cannot run there. If it failed in the middle of a run, the outputs are unspecified.
     #[error("{problem}")]
     Device { problem: String },
+
+    /// Ranks cannot work together: one has failed, panicked or ended, they are not doing the same, or a
+    /// kernel cannot be split. If that was in the middle of a run, the outputs are unspecified.
+    #[error("{problem}")]
+    Ranks { problem: String },
 
     /// An operation failed on the data. This is the first such point of the first such step,
     /// counted from 0, and the call's outputs are unspecified.

@@ -19,7 +19,7 @@
 //! [`stencil`] describes kernels, [`Grid`], [`Field`] and [`TimeField`] hold the data, and [`Call`]
 //! has the options of a run. A [`Program`] runs several calls a step, among them kernels over
 //! [`Points`], [`Sources`] and [`Receivers`]. With the feature `cuda`, a grid can be on a GPU:
-//! see [`Device`].
+//! see [`Device`]. With `mpi`, it can be split over several machines: see [`Ranks`].
 
 #![warn(missing_docs)]
 
@@ -39,10 +39,12 @@ mod field;
 mod kernel;
 mod plan;
 mod program;
+mod ranks;
 mod reduce;
 mod safety;
 #[allow(missing_docs, reason = "operations have the names and meanings of Rust's own")]
 mod simd;
+mod split;
 mod steps;
 mod survey;
 mod threads;
@@ -57,6 +59,7 @@ pub use kernel::{
 };
 pub use plan::Selection;
 pub use program::{Borrowed, KernelProfile, Pause, Profile, Program, Report};
+pub use ranks::{Ranks, Traffic};
 pub use simd::InstructionSet;
 pub use stencil_macros::stencil;
 pub use survey::{Interpolation, Receivers, Sources};
@@ -64,11 +67,15 @@ pub use survey::{Interpolation, Receivers, Sources};
 #[doc(no_inline)]
 pub use {ndarray, rayon};
 
+#[cfg(feature = "mpi")]
+#[doc(no_inline)]
+pub use mpi;
+
 /// What most programs need.
 pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{
-        Boundary, Device, Field, Grid, Interpolation, Points, Program, Real, Receivers, Series,
+        Boundary, Device, Field, Grid, Interpolation, Points, Program, Ranks, Real, Receivers, Series,
         Side, Sources, TimeField, ndarray, ndarray::Axis, ndarray::s, stencil,
     };
 }

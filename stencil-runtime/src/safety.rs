@@ -37,3 +37,6 @@
 //!     beyond a checked cell, where the margin of the memory is; what it finds there is not used.
 //! 14. **Mirrors.** A GPU's copy of a field gets ahead of the host's only under an exclusive borrow, and
 //!     whatever uses the host's cells first brings them up to date, under the mirror's lock.
+//! 15. **Ghosts.** A rank reads and lends out only cells of a split field that are up to date there. Through a
+//!     shared reference it writes only others, and their images, and only while it is in a session with the
+//!     other ranks, of which it has one at a time. Only `&mut` puts a cell out of date.

@@ -6,10 +6,11 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::batch::{Loop, Stint, Uniforms, Watch};
-use crate::cpu;
 use crate::error::Error;
 use crate::kernel::Source;
 use crate::plan::{self, Arguments, Launch};
+use crate::ranks::{Ranks, Session};
+use crate::{cpu, split};
 #[cfg(feature = "cuda")]
 use crate::{cuda, device::Device};
 
@@ -19,10 +20,19 @@ const BATCH: usize = 1536;
 impl<'a> Loop<'a> {
     /// With no step, it only checks the calls.
     pub fn run(&self, sources: &mut [Source<'_>], watch: &mut Watch<'_>) -> Result<(), Error> {
+        match split::ranks_of(sources)? {
+            ranks if ranks == Ranks::ONE => self.run_as(None, sources, watch),
+            ranks => ranks.together(self.calls[0].info.name, split::subject(self, sources), |session| {
+                self.run_as(Some(session), sources, watch)
+            }),
+        }
+    }
+
+    fn run_as(&self, session: Option<&Session<'_>>, sources: &mut [Source<'_>], watch: &mut Watch<'_>) -> Result<(), Error> {
         let (mut sources, mut done) = (Arguments::new(sources, self.calls, self.steps > 0)?, 0);
         loop {
             let held = done..done + sources.reserve((self.steps - done).min(BATCH))?;
-            let outcome = self.run_held(&mut sources, held.clone(), &mut done, watch);
+            let outcome = self.run_held(session, &mut sources, held.clone(), &mut done, watch);
             sources.commit(done - held.start);
             if outcome.is_err() || done == self.steps {
                 return outcome;
@@ -34,6 +44,7 @@ impl<'a> Loop<'a> {
     #[inline]
     fn run_held(
         &self,
+        session: Option<&Session<'_>>,
         sources: &mut Arguments<'_, '_>,
         held: Range<usize>,
         done: &mut usize,
@@ -43,8 +54,10 @@ impl<'a> Loop<'a> {
         loop {
             let mut launches = SmallVec::new();
             sources.launch(&mut launches)?;
+            let ranks = session.map_or(Ranks::ONE, |session| session.ranks);
             if held.is_empty() {
-                return Ok(());
+                let mut launches = launches.iter().filter(|_| session.is_some());
+                return launches.try_for_each(|launch| split::partition(launch, ranks).map(drop));
             }
             if uniforms.is_empty() {
                 launches.iter().for_each(|launch| uniforms.push(self.uniforms(launch, held.len())));
@@ -53,7 +66,7 @@ impl<'a> Loop<'a> {
             for (launch, uniforms) in launches.iter_mut().zip(&uniforms) {
                 own.end = own.start + alike_steps(launch, uniforms, own.clone())?;
             }
-            let stint = &Stint { all: self, uniforms: &uniforms, steps: own.clone(), done: *done };
+            let stint = &Stint { all: self, uniforms: &uniforms, steps: own.clone(), done: *done, ranks, session };
             let fault = match self.machine.device {
                 #[cfg(feature = "cuda")]
                 Device::Cuda(ordinal) => cuda::run(ordinal, stint, &mut launches, watch),
@@ -69,7 +82,7 @@ impl<'a> Loop<'a> {
     }
 
     pub fn explain(&self, sources: &mut [Source<'_>]) -> Result<String, Error> {
-        let steps = self.steps.min(BATCH);
+        let (steps, ranks) = (self.steps.min(BATCH), split::ranks_of(sources)?);
         let mut sources = Arguments::new(sources, self.calls, steps > 0)?;
         sources.reserve(0)?;
         // Of a long run, the first few steps are not typical.
@@ -81,11 +94,15 @@ impl<'a> Loop<'a> {
         for (launch, uniforms) in launches.iter_mut().zip(uniforms) {
             alike_steps(launch, uniforms, 0..1)?;
         }
-        let stint = &Stint { all: self, uniforms, steps: 0..steps, done: 0 };
-        match self.machine.device {
+        let stint = &Stint { all: self, uniforms, steps: 0..steps, done: 0, ranks, session: None };
+        let text = match self.machine.device {
             #[cfg(feature = "cuda")]
-            Device::Cuda(ordinal) => cuda::explain(ordinal, stint, &launches),
-            _ => Ok(cpu::explain(stint, &launches)),
+            Device::Cuda(ordinal) => cuda::explain(ordinal, stint, &launches)?,
+            _ => cpu::explain(stint, &launches),
+        };
+        match ranks == Ranks::ONE || launches.is_empty() {
+            true => Ok(text),
+            false => Ok(text + "\n" + &split::explain(stint, &launches)?),
         }
     }
 

@@ -43,7 +43,8 @@ pub fn check(recipes: &[Recipe]) -> Vec<Option<Failure>> {
 
 fn package(recipes: &[Recipe]) -> Package {
     let [runtime, oracle] = ["stencil-runtime", "tests/oracle"].map(path_to);
-    let features = if cfg!(feature = "cuda") { "[\"cuda\"]" } else { "[]" };
+    let features = [cfg!(feature = "cuda").then_some("cuda"), cfg!(feature = "mpi").then_some("mpi")];
+    let features = Value::from_iter(features.into_iter().flatten());
     // Uniform code is ordinary Rust, whose integers wrap only without overflow checks.
     let manifest = format!(
         "dependencies.stencil-runtime.path = {runtime}\n\
@@ -108,9 +109,16 @@ fn build(package: &Package) -> Result<PathBuf, Vec<(usize, Failure)>> {
     Err(errors)
 }
 
+/// `STENCIL_LAUNCHERS` has commands to run it under, such as `mpirun -n 2`, with `;` between them.
 fn run(program: &Path, case: usize) -> Option<Failure> {
-    let output = Command::new(program).arg(case.to_string()).output().unwrap();
-    let message = format!("{}\n{}", String::from_utf8_lossy(&output.stderr).trim(), output.status);
+    let launchers = std::env::var("STENCIL_LAUNCHERS").unwrap_or_default();
+    launchers.split(';').find_map(|launcher| run_under(launcher, program, case))
+}
+
+fn run_under(launcher: &str, program: &Path, case: usize) -> Option<Failure> {
+    let mut words = launcher.split_whitespace().map(Path::new).chain([program]);
+    let output = Command::new(words.next()?).args(words).arg(case.to_string()).output().unwrap();
+    let message = format!("{}\n{launcher} {}", String::from_utf8_lossy(&output.stderr).trim(), output.status);
     let kind = message.split_whitespace().next().unwrap_or_default().to_string();
     (!output.status.success()).then_some(Failure { kind, message })
 }

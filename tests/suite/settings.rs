@@ -8,7 +8,7 @@ use ndarray::{Array, ArrayRef, Dimension};
 use proptest::test_runner::{Config, RngSeed};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use stencil_runtime::__private::{Costs, Machine};
-use stencil_runtime::Device;
+use stencil_runtime::{Device, Grid};
 use stencil_runtime::InstructionSet::{Avx2, Avx512, Portable};
 
 /// Caches so small, and threads so cheap, that a grid of a few hundred points crosses every seam.
@@ -40,6 +40,11 @@ pub fn is_on_gpu() -> bool {
     device() != Device::Cpu
 }
 
+/// Whether every grid is split over several ranks, as `tests/mpi/run.sh` has it.
+pub fn is_split() -> bool {
+    Grid::new([1]).ranks().size() > 1
+}
+
 /// Runs `check` in several ways on the [`device`].
 pub fn everywhere(check: impl Fn(Machine) + Sync) {
     match device() {
@@ -51,14 +56,16 @@ pub fn everywhere(check: impl Fn(Machine) + Sync) {
 
 /// Runs `check` on each instruction set that this CPU has, with several tilings and thread counts.
 pub fn on_each_cpu(check: impl Fn(Machine) + Sync) {
-    for (instruction_set, costs, threads) in [
+    let all = [
         (Avx512, USUAL, 1),
         (Avx512, TINY, 3),
         (Avx512, SMALL, 1),
         (Avx2, SMALL, 8),
         (Avx2, TINY, 1),
         (Portable, TINY, 2),
-    ] {
+    ];
+    // Instruction sets are nothing to ranks, which are slow when they share cores.
+    for (instruction_set, costs, threads) in all.into_iter().take(if is_split() { 2 } else { all.len() }) {
         pool(threads).install(|| check(Machine::new(instruction_set, costs).on_cpu()));
     }
 }

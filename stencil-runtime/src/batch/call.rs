@@ -25,6 +25,15 @@ pub(crate) struct Failure {
     pub fault: Fault,
 }
 
+impl Failure {
+    /// Numbers that sort as the failures of several calls do: the step and the `call` first, and the
+    /// point last.
+    pub fn order(&self, call: usize) -> [i64; 3 + 2 * RANK] {
+        let head = [self.step, call, self.unit].map(|own| own as i64);
+        std::array::from_fn(|word| head.get(word).copied().unwrap_or_else(|| self.turn[word - 3] as i64))
+    }
+}
+
 /// Some steps of a call, which run without a pause. They are counted from the first that does.
 pub(crate) struct Batch<'a> {
     pub launch: &'a Launch<'a>,
@@ -53,7 +62,7 @@ impl<'a> Batch<'a> {
     /// `shared` has the place of each buffer that lasts from act to act.
     #[inline(always)]
     pub fn new(
-        &Stint { all, uniforms, ref steps, done }: &Stint<'a>,
+        &Stint { all, uniforms, ref steps, done, .. }: &Stint<'a>,
         launch: &'a Launch<'a>,
         shared: impl Iterator<Item = (usize, Stream)> + Clone,
         alarm: &'a AtomicUsize,

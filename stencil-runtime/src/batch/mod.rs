@@ -13,9 +13,10 @@ pub(crate) use self::call::{Batch, StageOf};
 pub(crate) use self::uniforms::Uniforms;
 pub(crate) use self::watch::{Ending, Meter, Totals, Watch};
 use crate::bounds::RANK;
-use crate::error::Error;
+use crate::error::{Error, Fault};
 use crate::kernel::{UniformCode, Variables};
-use crate::plan::Request;
+use crate::plan::{Launch, Request};
+use crate::ranks::{Ranks, Session};
 
 /// Some calls that run one after the other, over and over.
 pub(crate) struct Loop<'a> {
@@ -40,6 +41,9 @@ pub(crate) struct Stint<'a> {
     pub steps: Range<usize>,
     /// The loop's steps before these.
     pub done: usize,
+    /// Those that share the work, and this one's part in it if they are several and it is to run.
+    pub ranks: Ranks,
+    pub session: Option<&'a Session<'a>>,
 }
 
 impl<'a> Stint<'a> {
@@ -47,11 +51,14 @@ impl<'a> Stint<'a> {
     pub fn first_fault(&self, batches: impl Iterator<Item = &'a Batch<'a>>) -> Option<Error> {
         let faults = batches.filter_map(|batch| Some((batch.failure()?, batch.launch)));
         let (failure, launch) = faults.min_by_key(|(failure, _)| failure.step)?;
+        Some(self.fault(launch, failure.step, failure.point, failure.fault))
+    }
+
+    pub fn fault(&self, launch: &Launch<'_>, step: usize, point: [isize; RANK], fault: Fault) -> Error {
         // A sweep may run on columns beyond the covered ones.
         let all = launch.coverage.hull();
-        let index = |axis: usize| failure.point[axis].clamp(all.start[axis], all.end[axis] - 1);
+        let index = |axis: usize| point[axis].clamp(all.start[axis], all.end[axis] - 1);
         let point = (RANK - launch.info.rank..RANK).map(|axis| index(axis) as usize).collect();
-        let (kernel, step) = (launch.info.name, self.all.first_step + self.done + failure.step);
-        Some(Error::Fault { kernel, fault: failure.fault, point, step })
+        Error::Fault { kernel: launch.info.name, fault, point, step: self.all.first_step + self.done + step }
     }
 }

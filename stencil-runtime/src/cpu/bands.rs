@@ -7,11 +7,12 @@ use std::{array, mem};
 
 use smallvec::SmallVec;
 
+use super::clipped::Clipped;
 use super::executor::{Executor, Task};
 use super::swap::Swap;
 use super::tally::Tally;
 use crate::bounds::{Bounds, LAST, RANK};
-use crate::plan::{Barrier, Chain, Course, Job, Launch, Piece, Tiling, Work};
+use crate::plan::{Barrier, Chain, Clip, Course, Job, Launch, Piece, Share, Tiling, Work};
 use crate::threads;
 
 /// Tasks that run in the same tiles.
@@ -29,20 +30,28 @@ pub(super) struct Group {
 }
 
 #[inline]
-pub(super) fn tasks<'a>(executors: &'a [Executor<'a>], tasks: &mut SmallVec<Task<'a>, 1>) {
+pub(super) fn tasks<'a>(executors: &'a [Executor<'a>], share: Option<&Share>, tasks: &mut SmallVec<Task<'a>, 1>) {
     for executor in executors.iter().filter(|own| own.is_ever_needed()) {
-        executor.launch.for_each_job(|job| tasks.push(Task::new(executor, job)));
+        let mut windows = share.map(|share| (share.windows[executor.launch.number].iter(), share.steps.start));
+        executor.launch.for_each_job(|job| {
+            let mut task = Task::new(executor, job);
+            task.windows = windows.as_mut().and_then(|(all, first)| Some(Box::new(Clipped::new(&task.act, all.next()?, *first))));
+            if task.windows.as_ref().is_none_or(|own| !own.frame.is_empty()) {
+                tasks.push(task);
+            }
+        });
     }
 }
 
+/// Runs all points of some steps, or a rank's `share` of them.
 pub(super) fn run(
     executors: &[Executor<'_>],
-    steps: usize,
+    (Range { start, end }, share): (Range<usize>, Option<&Share>),
     tally: &mut Tally,
     mut progress: Option<&mut dyn FnMut(usize)>,
 ) {
-    let mut tasks = SmallVec::new();
-    self::tasks(executors, &mut tasks);
+    let (mut tasks, steps) = (SmallVec::new(), end - start);
+    self::tasks(executors, share, &mut tasks);
     // Planning would take longer than such a batch.
     let cycles = tasks.iter().map(Task::cycles).sum::<f64>() * steps as f64;
     let groups = if cycles > (executors[0].machine.costs.wake / 2) as f64 {
@@ -51,7 +60,7 @@ pub(super) fn run(
         Vec::new()
     };
     if groups.iter().all(|group| group.tiling.is_whole()) {
-        for step in 0..steps {
+        for step in start..end {
             for task in &tasks {
                 if task.executor.batch.follows_fault(step) {
                     return;
@@ -81,7 +90,7 @@ pub(super) fn run(
         &|round| phases[round % phases.len()].1.len(),
         &|round, index| {
             let (first, (group, pieces)) =
-                (round / phases.len() * depth, &phases[round % phases.len()]);
+                (start + round / phases.len() * depth, &phases[round % phases.len()]);
             // A band with a fault is finished, so that the first fault is among those found.
             if executors[0].batch.follows_fault(first) {
                 return;
@@ -91,7 +100,7 @@ pub(super) fn run(
             let has_columns = group.uncut != [false; RANK];
             group.tiling.walk(
                 &pieces[index],
-                depth.min(steps - first),
+                depth.min(end - first),
                 &group.courses,
                 |step, task, counts| {
                     let task = &tasks[task];
@@ -111,7 +120,7 @@ pub(super) fn run(
         &mut |rounds| {
             progress
                 .iter_mut()
-                .for_each(|report| report((rounds / phases.len() * depth).min(steps)))
+                .for_each(|report| report(end.min(start + rounds / phases.len() * depth)))
         },
     );
 }
@@ -120,7 +129,14 @@ pub(super) fn run(
 fn timed(task: &Task<'_>, step: usize, counts: &Bounds, tally: &mut Tally) {
     let clock = (!tally.busy.is_empty()).then(Instant::now);
     // SAFETY: the launch gives invariants 4 to 6, and the tiling 7.
-    unsafe { task.run(step, counts, tally) };
+    let run = |counts: &Bounds, tally: &mut Tally| unsafe { task.run(step, counts, tally) };
+    match &task.windows {
+        None => run(counts, tally),
+        Some(windows) => windows.for_each_part(step, counts, |Clip { bounds, is_own }| {
+            tally.is_muted = !is_own;
+            run(&bounds, tally);
+        }),
+    }
     if let Some(clock) = clock {
         tally.busy[task.act.launch.number] += clock.elapsed();
     }
@@ -211,8 +227,17 @@ impl Group {
         let may_wrap =
             |level: usize| skew.slope[level] > 0 || (skew.spread[level] > 0 && tasks.len() > 1);
         let periods = act.order.map(|axis| act.launch.edges.periods[axis]);
-        let periodic: [bool; RANK] = array::from_fn(|level| periods[level] > 0 && may_wrap(level));
-        let bounds = tasks.iter().fold(Bounds::EMPTY, |hull, task| hull.hull(&task.counts));
+        // A rank's windows go on beyond a seam as if there were none, unless their ends come to meet.
+        let frame = tasks.iter().fold(Bounds::EMPTY, |hull, task| hull.hull(&task.frame()));
+        let is_framed: [bool; RANK] = array::from_fn(|level| {
+            tasks[0].windows.as_ref().is_some_and(|own| match own.seams[level] as usize {
+                0 => periods[level] == 0,
+                period => frame.len(level) + skew.margin(level) <= period,
+            })
+        });
+        let extent = |task: &Task<'_>| task.counts.with_all(array::from_fn(|level| is_framed[level] && !uncut[level]), &task.frame());
+        let periodic: [bool; RANK] = array::from_fn(|level| periods[level] > 0 && may_wrap(level) && !is_framed[level]);
+        let bounds = tasks.iter().fold(Bounds::EMPTY, |hull, task| hull.hull(&extent(task)));
         let bounds = (0..RANK)
             .filter(|&level| periodic[level])
             .fold(bounds, |own, level| own.with(level, 0..periods[level]));
@@ -243,7 +268,7 @@ impl Group {
         };
         let course = |(task, lag): (&Task<'_>, _)| Course {
             lag,
-            bounds: task.counts.with_all(uncut, &flat),
+            bounds: extent(task).with_all(uncut, &flat),
         };
         let courses = tasks.iter().zip(skew.lags).map(course).collect();
         let (tiling, cycles) = work.plan(costs, rayon::current_num_threads);

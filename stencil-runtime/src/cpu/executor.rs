@@ -2,16 +2,18 @@
 
 use smallvec::SmallVec;
 
+use super::clipped::Clipped;
 use super::swap::Swap;
 use super::tally::Tally;
 use super::worker::Worker;
 use super::{chunk, lists, walk};
-use crate::batch::{Batch, Machine, StageOf};
+use crate::batch::{Batch, Machine, StageOf, Stint};
 use crate::bounds::{Bounds, LAST, RANK};
 use crate::field::LINE;
 use crate::kernel::schedule::{Home, Pass, Targets};
 use crate::kernel::{Stream, Tile, Walk};
 use crate::plan::{Act, Job, Launch, Supply, UNCUT, for_each_block};
+use crate::ranks::Ranks;
 use crate::simd::Available;
 
 /// What an entry of a list costs beside its body, in cycles.
@@ -41,6 +43,8 @@ pub(super) struct Task<'a> {
     pub act: Act<'a>,
     pub counts: Bounds,
     pub plan: Plan,
+    /// On one of several ranks.
+    pub windows: Option<Box<Clipped>>,
 }
 
 /// How the boxes of a pass run.
@@ -79,7 +83,13 @@ impl<'a> Task<'a> {
             is_far: false,
             streaming: Vec::new(),
         };
-        Self { executor, act, counts: act.counts(), plan }
+        Self { executor, act, counts: act.counts(), plan, windows: None }
+    }
+
+    /// The counts that tiles must go through.
+    #[inline]
+    pub fn frame(&self) -> Bounds {
+        self.windows.as_ref().map_or(self.counts, |windows| windows.frame)
     }
 
     /// A rough count for one step.
@@ -94,11 +104,11 @@ impl<'a> Task<'a> {
                     .iter()
                     .map(|nest| nest.cycles * nest.lane)
                     .sum::<usize>();
-                cycles as f64 / isa.width() as f64 * self.counts.volume() as f64
+                cycles as f64 / isa.width() as f64 * self.frame().volume() as f64
             }
             Job::Gather => entries * (ENTRY + nests[0].cycles as f64),
             Job::Scatter => entries * ENTRY * launch.schedule.writes.len() as f64,
-            Job::Carry(_) | Job::Spread(_) => COPY * self.counts.volume() as f64,
+            Job::Carry(_) | Job::Spread(_) => COPY * self.frame().volume() as f64,
         }
     }
 
@@ -163,7 +173,8 @@ impl<'a> Task<'a> {
 
 impl<'a> Executor<'a> {
     #[inline(always)]
-    pub fn new(mut batch: Batch<'a>, machine: &'a Machine) -> Self {
+    pub fn new(mut batch: Batch<'a>, stint: &Stint<'a>) -> Self {
+        let machine = stint.all.machine;
         let (launch, walk) = (batch.launch, walk::of_launch(batch.launch));
         let buffers = launch.schedule.buffers.iter().zip(batch.homes(0)).zip(batch.code().kinds);
         let is_contiguous = buffers.into_iter().all(|((buffer, home), kind)| {
@@ -178,7 +189,7 @@ impl<'a> Executor<'a> {
             launch.coverage.hull().volume().saturating_mul(Launch::bytes_per_point(&[launch]))
                 > machine.costs.l2
         };
-        let may_swap = batch.calls == 1 && batch.steps() > 1 && is_large();
+        let may_swap = batch.calls == 1 && batch.steps() > 1 && stint.ranks == Ranks::ONE && is_large();
         let swaps = if may_swap { Swap::all(launch, batch.steps()) } else { Vec::new() };
         swaps.iter().for_each(|swap| batch.rehouse(|buffer, step| swap.home(launch, buffer, step)));
         Self {

@@ -17,11 +17,11 @@ pub(crate) fn explain(stint: &Stint<'_>, launches: &[Launch<'_>]) -> String {
     let (steps, alarm) = (stint.steps.len(), &AtomicUsize::new(usize::MAX));
     let short = &Stint { steps: 0..steps.clamp(1, 2), ..*stint };
     let executor =
-        |launch| Executor::new(Batch::new(short, launch, iter::empty(), alarm), stint.all.machine);
+        |launch| Executor::new(Batch::new(short, launch, iter::empty(), alarm), stint);
     let executors: Vec<_> = launches.iter().map(executor).collect();
     let mut tasks = SmallVec::new();
     if steps > 0 {
-        bands::tasks(&executors, &mut tasks);
+        bands::tasks(&executors, None, &mut tasks);
     }
     let groups = bands::plan(&mut tasks, steps);
 

@@ -2,6 +2,7 @@
 
 mod bands;
 mod chunk;
+mod clipped;
 mod copy;
 mod executor;
 mod explain;

@@ -1,6 +1,7 @@
 //! Memory for temporaries and staged copies, which each thread keeps from one use to the next.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use crate::bounds::{Bounds, LAST, RANK};
 use crate::field::{LINE, Storage};
@@ -30,6 +31,14 @@ impl Scratch {
         let size = if bytes <= LARGEST_KEPT { bytes.next_power_of_two() } else { bytes };
         let piece = kept.ok().flatten().or_else(|| Some((Storage::zeroed(size)?, size)))?;
         Some(Self(Some(piece)))
+    }
+
+    /// The same for a whole grid, of which this rank uses a part: mostly the `dense` bytes.
+    pub fn sparse(bytes: usize, dense: Range<usize>) -> Option<Self> {
+        match bytes <= LARGEST_KEPT {
+            true => Self::new(bytes),
+            false => Some(Self(Some((Storage::sparse(bytes, 1, dense)?, bytes)))),
+        }
     }
 
     /// Makes sure of `bytes` bytes, and returns their start. That is little beside the fields, so

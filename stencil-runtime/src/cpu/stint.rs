@@ -1,7 +1,7 @@
 //! Runs the steps of a stint, and gathers what they find.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
@@ -15,7 +15,9 @@ use crate::bounds::RANK;
 use crate::error::{ByteCount, Error};
 use crate::kernel::schedule::Home;
 use crate::kernel::{Code, Stream};
-use crate::plan::Launch;
+use crate::plan::{Launch, Share};
+use crate::ranks::{Partition, Session};
+use crate::split::{self, Split};
 
 /// Gives the first fault.
 #[inline]
@@ -26,7 +28,8 @@ pub(crate) fn run(
 ) -> Result<Option<Error>, Error> {
     let (clock, mut memory) = ((!watch.meters.is_empty()).then(Instant::now), Vec::new());
     for (launch, uniforms) in launches.iter().zip(stint.uniforms) {
-        allocate(launch, &uniforms.code, &mut memory)?;
+        let partition = stint.session.map(|_| split::partition(launch, stint.ranks)).transpose()?;
+        allocate(launch, &uniforms.code, partition.map(|own| (own, stint.ranks.rank())), &mut memory)?;
     }
     for launch in &mut *launches {
         launch.begin();
@@ -37,28 +40,29 @@ pub(crate) fn run(
     for launch in &*launches {
         let own = memory.iter().filter(|own| own.call == launch.number);
         let batch = Batch::new(stint, launch, own.map(|own| (own.buffer, own.home)), &alarm);
-        executors.push(Executor::new(batch, stint.all.machine));
+        executors.push(Executor::new(batch, stint));
     }
     let mut tally = Tally::new(0, launches.len(), clock.is_some());
     let mut progress =
         watch.progress.as_mut().map(|report| move |steps: usize| report(stint.done + steps));
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        bands::run(
-            &executors,
-            stint.steps.len(),
-            &mut tally,
-            progress.as_mut().map(|report| report as _),
-        );
+        let progress = progress.as_mut().map(|report| report as _);
+        match stint.session {
+            Some(session) => run_split((stint, session), &executors, &mut tally, progress),
+            None => {
+                bands::run(&executors, (0..stint.steps.len(), None), &mut tally, progress);
+                Ok(stint.first_fault(executors.iter().map(|own| &own.batch)))
+            }
+        }
     }));
-    if outcome.is_err() || alarm.load(Ordering::Relaxed) < usize::MAX {
+    if !matches!(outcome, Ok(Ok(None))) {
         // SAFETY: all tiles have ended, even after a panic.
         executors.iter().for_each(|executor| unsafe { executor.recover() });
     }
-    outcome.unwrap_or_else(|panic| resume_unwind(panic));
+    let fault = outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
     launches.iter().for_each(Launch::finish);
-
-    if let Some(fault) = stint.first_fault(executors.iter().map(|own| &own.batch)) {
-        return Ok(Some(fault));
+    if fault.is_some() {
+        return Ok(fault);
     }
     for executor @ Executor { batch, .. } in &executors {
         for step in batch.wanted.clone() {
@@ -75,6 +79,27 @@ pub(crate) fn run(
     Ok(None)
 }
 
+/// On one of several ranks.
+fn run_split(
+    (stint, session): (&Stint<'_>, &Session<'_>),
+    executors: &[Executor<'_>],
+    tally: &mut Tally,
+    mut progress: Option<&mut dyn FnMut(usize)>,
+) -> Result<Option<Error>, Error> {
+    let mut compute = |share: &Share, nudge: &mut dyn FnMut()| {
+        bands::run(executors, (share.steps.clone(), Some(share)), tally, Some(&mut |_| nudge()));
+        Ok(())
+    };
+    let mut report = |steps| progress.iter_mut().for_each(|report| report(steps));
+    let mut split = Split::new(stint, executors.iter().map(|own| &own.batch))?;
+    // SAFETY: invariant 4, and the tasks keep to their windows.
+    let fault = unsafe { split.run((stint, session), &mut compute, &mut report) }?;
+    if fault.is_none() {
+        split::add_up(session, &mut tally.wanted(executors))?;
+    }
+    Ok(fault)
+}
+
 /// A buffer that lasts from act to act.
 struct Allocated {
     call: usize,
@@ -84,7 +109,7 @@ struct Allocated {
 }
 
 #[inline]
-fn allocate(launch: &Launch<'_>, code: &Code, all: &mut Vec<Allocated>) -> Result<(), Error> {
+fn allocate(launch: &Launch<'_>, code: &Code, part: Option<(Partition, usize)>, all: &mut Vec<Allocated>) -> Result<(), Error> {
     let schedule = launch.schedule;
     for (buffer, (own, kind)) in schedule.buffers.iter().zip(code.kinds).enumerate() {
         let (shape, layout) = match (own.home, launch.list) {
@@ -99,7 +124,11 @@ fn allocate(launch: &Launch<'_>, code: &Code, all: &mut Vec<Allocated>) -> Resul
         };
         let bytes = layout.map_or_else(|| shape[0] * kind.size(), |layout| layout.bytes);
         let halo = vec![[0; 2]; shape.len()];
-        let mut memory = Scratch::new(bytes).ok_or(Error::Allocation {
+        let memory = match part {
+            Some((partition, rank)) => Scratch::sparse(bytes, partition.dense_bytes(rank, bytes)),
+            None => Scratch::new(bytes),
+        };
+        let mut memory = memory.ok_or(Error::Allocation {
             shape,
             halo,
             bytes: ByteCount(Some(bytes)),

@@ -22,6 +22,8 @@ pub(super) struct Tally {
     pub busy: Vec<Duration>,
     /// Room for the slots of a list that lie in one box.
     pub slots: Vec<u32>,
+    /// While the points are another rank's to add up.
+    pub is_muted: bool,
 }
 
 impl Tally {
@@ -35,6 +37,7 @@ impl Tally {
             operands: Scratch::NONE,
             busy,
             slots: Vec::new(),
+            is_muted: false,
         }
     }
 
@@ -57,6 +60,14 @@ impl Tally {
 
     pub fn values(&mut self, executor: &Executor<'_>, step: usize) -> Totals {
         self.totals_of(executor, step).iter().map(Total::value).collect()
+    }
+
+    /// Those of all the steps that are wanted.
+    pub fn wanted(&mut self, executors: &[Executor<'_>]) -> Vec<&mut Total> {
+        for executor in executors {
+            executor.batch.wanted.clone().for_each(|step| _ = self.totals_of(executor, step));
+        }
+        self.totals.iter_mut().flatten().collect()
     }
 
     pub fn has_findings(&self) -> bool {
@@ -112,7 +123,7 @@ impl Tally {
             streams[buffer] = Stream::dense(origin, strides).limited_to(|| *counts);
         }
         run(streams);
-        if executor.batch.wanted.contains(&step) {
+        if executor.batch.wanted.contains(&step) && !self.is_muted {
             let totals = self.totals_of(executor, step);
             for ((reduction, _, size), start) in operands {
                 // SAFETY: the caller's promise.

@@ -1,9 +1,12 @@
 //! The shape, halo and periodicity that fields share.
 
 use std::array;
+use std::ops::Range;
 
-use crate::bounds::{RANK, padded, unpadded};
+use crate::bounds::{Bounds, RANK, padded, unpadded};
 use crate::device::Device;
+use crate::error::Error;
+use crate::ranks::{Partition, Ranks};
 
 /// The points of a simulation: a shape, the halo around it, and which axes wrap around.
 ///
@@ -19,7 +22,7 @@ impl<const N: usize> Grid<N> {
     /// A grid with no halo and no periodic axis. The last axis is the contiguous one.
     pub fn new(shape: [usize; N]) -> Self {
         const { assert!(1 <= N && N <= RANK, "a grid has 1 to 4 axes") };
-        Self(RawGrid::new(N, padded(&shape, 1)))
+        Self(RawGrid::new(N, padded(&shape, 1))).split(Ranks::usual())
     }
 
     /// Widens the halo to at least `widths`: one number, one for each axis, or `[low, high]` for
@@ -46,6 +49,40 @@ impl<const N: usize> Grid<N> {
     pub fn on(mut self, device: Device) -> Self {
         self.0.device = device;
         self
+    }
+
+    /// Gives each of `ranks` a box of its points. A field on it has memory only for this rank's
+    /// [`part`](Self::part), and for the cells around it that calls need. Indices stay those of the whole.
+    ///
+    /// The boxes have the least surface, but rows are cut last.
+    #[must_use]
+    pub fn split(self, ranks: Ranks) -> Self {
+        self.split_into(ranks, [0; N]).expect("any number of ranks has some split")
+    }
+
+    /// The same, with so many parts along each axis. Where that is 0, the runtime chooses.
+    ///
+    /// ```
+    /// # use stencil_runtime::prelude::*;
+    /// // Columns along the first axis stay whole, for a kernel that sweeps them.
+    /// let grid = Grid::new([80, 512, 512]).split_into(Ranks::world()?, [1, 0, 0])?;
+    /// assert_eq!(grid.part()[0], 0..80);
+    /// # Ok::<(), stencil_runtime::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Ranks`] if that cannot make one part for each rank.
+    pub fn split_into(mut self, ranks: Ranks, parts: [usize; N]) -> Result<Self, Error> {
+        let size = ranks.size();
+        let chosen = match size == 1 && parts == [0; N] {
+            true => Some([1; RANK]),
+            false => Partition::choose(size, self.0.cells(), padded(&parts, 1)).map(|own| own.parts),
+        };
+        self.0.ranks = ranks;
+        self.0.parts = chosen.ok_or_else(|| Error::Ranks {
+            problem: format!("{parts:?} parts along the axes cannot make one for each of {size} rank(s)"),
+        })?;
+        Ok(self)
     }
 
     /// The grid of this one's faces along `axis`. Face `i` lies below cell `i`, so there is one
@@ -95,6 +132,18 @@ impl<const N: usize> Grid<N> {
         unpadded(self.0.periodic)
     }
 
+    /// The ranks that share it.
+    pub fn ranks(&self) -> Ranks {
+        self.0.ranks
+    }
+
+    /// The indices that this rank has along each axis: all of them, unless the grid is split.
+    pub fn part(&self) -> [Range<usize>; N] {
+        let all = Bounds::of_shape(self.0.shape);
+        let own = self.0.partition().map_or(all, |parts| parts.part(self.0.ranks.rank(), &all));
+        array::from_fn(|axis| own.start[RANK - N + axis] as usize..own.end[RANK - N + axis] as usize)
+    }
+
     /// Where its fields live.
     pub fn device(&self) -> Device {
         self.0.device
@@ -136,12 +185,21 @@ pub(crate) struct RawGrid {
     /// The cells of the grid that this was made from, before any coarsening.
     pub finest: [usize; RANK],
     pub device: Device,
+    pub ranks: Ranks,
+    pub parts: [usize; RANK],
 }
 
 impl RawGrid {
     pub fn new(rank: usize, shape: [usize; RANK]) -> Self {
         let (halo, periodic, staggered) = ([[0; 2]; RANK], [false; RANK], [false; RANK]);
-        Self { rank, shape, halo, periodic, staggered, finest: shape, device: Device::Cpu }
+        let (device, ranks, parts) = (Device::Cpu, Ranks::ONE, [1; RANK]);
+        Self { rank, shape, halo, periodic, staggered, finest: shape, device, ranks, parts }
+    }
+
+    /// `None` unless it is split.
+    #[inline]
+    pub fn partition(&self) -> Option<Partition> {
+        (self.ranks != Ranks::ONE).then(|| Partition { parts: self.parts, cells: self.cells() })
     }
 
     /// The face beyond the last cell, if there is one.

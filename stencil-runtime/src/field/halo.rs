@@ -61,6 +61,22 @@ impl Images {
         interior
     }
 
+    /// Boxes with the sources of all images in `cells`, and with those of `cells` that are `fixed`.
+    pub fn sources(&self, cells: &Bounds, fixed: &Bounds) -> Vec<Bounds> {
+        (0..RANK).fold(vec![*cells], |boxes, axis| {
+            let of_side = |is_low: bool| {
+                let images = self.each[axis].iter();
+                let sources = images
+                    .filter(|own| (own.cell < 0) == is_low && cells.range(axis).contains(&own.cell))
+                    .map(|own| own.source);
+                Some(sources.clone().min()?..sources.max()? + 1)
+            };
+            let ranges = [Some(cells.intersection(fixed).range(axis)), of_side(true), of_side(false)];
+            let ranges = ranges.into_iter().flatten().filter(|range| !range.is_empty());
+            ranges.flat_map(|range| boxes.iter().map(move |own| own.with(axis, range.clone()))).collect()
+        })
+    }
+
     pub fn of_cell(&self, axis: usize, cell: isize) -> Option<&Image> {
         self.each[axis].iter().find(|image| image.cell == cell)
     }

@@ -1,9 +1,11 @@
 //! Grids, and the fields that live on them.
 
 mod boundary;
+mod exchange;
 mod grid;
 mod halo;
 mod layout;
+mod part;
 mod points;
 mod raw;
 #[cfg(feature = "cuda")]
@@ -22,6 +24,7 @@ pub use time::TimeField;
 pub use typed::Field;
 
 pub(crate) use boundary::{Rules, unsuitable};
+pub(crate) use exchange::{Stock, fetch};
 pub(crate) use grid::RawGrid;
 pub(crate) use halo::{Image, Images};
 pub(crate) use layout::LINE;

@@ -7,6 +7,7 @@ use super::RawGrid;
 use super::boundary::{Boundary, Rules, unsuitable};
 use super::halo::Images;
 use super::layout::Layout;
+use super::part::Holding;
 use super::storage::Storage;
 use super::view::View;
 use crate::bounds::{Bounds, RANK};
@@ -24,6 +25,8 @@ pub(crate) struct RawField {
     /// Complete while the halo agrees with the interior.
     fresh: Once,
     pub(super) storage: Storage,
+    /// If its grid is split.
+    pub(super) holding: Option<Box<Holding>>,
     /// Of the storage and of the images.
     #[cfg(feature = "cuda")]
     pub(super) mirror: Box<crate::device::Mirror<2>>,
@@ -43,7 +46,11 @@ impl RawField {
         let layout = Layout::new(&grid, kind.size(), components).ok_or_else(|| refused(None))?;
         #[cfg(feature = "cuda")]
         let mirror = super::resident::reserve(grid.device, layout.size)?;
-        let storage = Storage::zeroed(layout.size).ok_or_else(|| refused(Some(layout.size)))?;
+        let storage = match grid.partition() {
+            Some(all) => Storage::sparse(layout.size, components, all.dense_bytes(grid.ranks.rank(), layout.plane)),
+            None => Storage::zeroed(layout.size),
+        };
+        let storage = storage.ok_or_else(|| refused(Some(layout.size)))?;
         let origin = storage.start().wrapping_add(layout.origin);
         let (strides, plane) =
             (layout.strides.map(|stride| stride as isize), layout.plane as isize);
@@ -57,6 +64,7 @@ impl RawField {
             problem: None,
             fresh: Once::new(),
             storage,
+            holding: grid.partition().map(|_| Box::default()),
             #[cfg(feature = "cuda")]
             mirror,
         })
@@ -89,7 +97,7 @@ impl RawField {
         self.begin_filling();
         // SAFETY: invariant 1 for both, which have one grid; the source's halo is fresh (3).
         let copy = |part| unsafe { self.view.copy_from(&source.view, &part) };
-        self.with_halo().for_each_outside(kept, copy);
+        self.own(&self.with_halo()).for_each_outside(kept, copy);
     }
 
     pub fn interior(&self) -> Bounds {
@@ -153,7 +161,7 @@ impl RawField {
     /// Before this thread writes cells all over it.
     pub fn begin_filling(&mut self) {
         self.storage.distribute(self.view.components.max(1));
-        self.mark_stale();
+        self.begin_change();
     }
 
     pub fn upload(&self) -> Result<(), Error> {
@@ -172,6 +180,7 @@ impl RawField {
     /// Before the host changes it.
     pub fn mark_stale(&mut self) {
         self.to_host(true);
+        self.keep(&[], true);
         self.fresh = Once::new();
     }
 
@@ -185,6 +194,10 @@ impl RawField {
     /// No one else uses the halo, or writes the interior.
     pub unsafe fn write_images(&self) {
         // SAFETY: invariant 1, and the caller's promise.
-        unsafe { self.images.spread(&self.view, &self.with_fixed_halo()) }
+        let spread = |cells: &Bounds| unsafe { self.images.spread(&self.view, cells) };
+        match self.holding {
+            Some(_) => self.valid().iter().filter(|own| !own.is_empty()).for_each(spread),
+            None => spread(&self.with_fixed_halo()),
+        }
     }
 }

@@ -2,10 +2,11 @@
 
 use std::alloc::{self, Layout};
 use std::mem;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use memmap2::{MmapMut, MmapRaw};
+use memmap2::{MmapOptions, MmapRaw};
 
 use super::layout::LINE;
 use crate::threads;
@@ -39,7 +40,19 @@ impl Storage {
     /// `size` bytes that start on a cache line, or `None` if the system refuses. Large storage is
     /// backed by memory only where it is touched.
     pub fn zeroed(size: usize) -> Option<Self> {
-        if size < MAPPED { Self::on_heap(size) } else { Self::mapped(size) }
+        if size < MAPPED { Self::on_heap(size) } else { Self::mapped(size, &MmapOptions::new(), Some(0..size)) }
+    }
+
+    /// The same, of which only a share will be touched, so that it may be larger than the machine's
+    /// memory. In each of `parts` equal parts, most of the `dense` bytes will be.
+    pub fn sparse(size: usize, parts: usize, dense: Range<usize>) -> Option<Self> {
+        if size < MAPPED {
+            return Self::on_heap(size);
+        }
+        let dense = (0..parts).map(|part| size / parts * part).map(|first| first + dense.start..first + dense.end);
+        let mut storage = Self::mapped(size, MmapOptions::new().no_reserve_swap(), dense)?;
+        storage.is_untouched = false;
+        Some(storage)
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -79,18 +92,26 @@ impl Storage {
         })
     }
 
-    fn mapped(size: usize) -> Option<Self> {
+    /// The `dense` bytes get huge pages, and the others do not.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    fn mapped(size: usize, options: &MmapOptions, dense: impl IntoIterator<Item = Range<usize>>) -> Option<Self> {
         // Equal points of different fields should not compete for one cache set.
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let stagger = MADE.fetch_add(1, Ordering::Relaxed) % 16 * 9 * LINE;
 
         let pages = size.checked_add(stagger)?.checked_next_multiple_of(HUGE_PAGE)?;
-        let mapping = MmapRaw::from(MmapMut::map_anon(pages.checked_add(HUGE_PAGE)?).ok()?);
-        // Only a hint: without huge pages, fields are merely slower.
+        let mapping = MmapRaw::from(options.clone().len(pages.checked_add(HUGE_PAGE)?).map_anon().ok()?);
+        let lead = mapping.as_mut_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        // Only hints: without huge pages, fields are merely slower.
         #[cfg(target_os = "linux")]
-        let _ = mapping.advise(memmap2::Advice::HugePage);
-        let first = mapping.as_mut_ptr();
-        let start = first.wrapping_add(first.addr().wrapping_neg() % HUGE_PAGE + stagger);
+        {
+            let _ = mapping.advise(memmap2::Advice::NoHugePage);
+            for Range { start, end } in dense.into_iter().filter(|own| !own.is_empty()) {
+                let (start, end) = (start / HUGE_PAGE * HUGE_PAGE, (end + stagger).next_multiple_of(HUGE_PAGE));
+                let _ = mapping.advise_range(memmap2::Advice::HugePage, lead + start, end - start);
+            }
+        }
+        let start = mapping.as_mut_ptr().wrapping_add(lead + stagger);
         Some(Self { start, size, owner: Owner::Mapping(mapping), is_untouched: true })
     }
 }

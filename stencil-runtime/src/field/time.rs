@@ -224,7 +224,7 @@ impl RawTimeField {
             // SAFETY: invariants 1 and 3: `lend` marked every halo as out of date, and no level
             // is handed out before this has run.
             let copy = |part| unsafe { other.view.copy_from(&source.view, &part) };
-            source.with_halo().for_each_outside(&source.interior(), copy);
+            source.own(&source.with_halo()).for_each_outside(&source.interior(), copy);
         }
     }
 

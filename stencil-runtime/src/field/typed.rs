@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use ndarray::{ArrayRef, ArrayView, ArrayViewMut, Dim, Dimension, RawArrayViewMut, ShapeBuilder};
+use ndarray::{Array, ArrayRef, ArrayView, ArrayViewMut, Dim, Dimension, RawArrayViewMut, ShapeBuilder};
 
 use super::boundary::Boundary;
 use super::grid::Grid;
@@ -24,6 +24,10 @@ use crate::kernel::Input;
 ///
 /// On a GPU it stays there from call to call. Whatever reads or changes it here first brings it back,
 /// and panics if the GPU has failed.
+///
+/// On a [split](Grid::split) grid, constructors and setters fill only this rank's [`part`](Self::part).
+/// A view of the whole first brings all of it to every rank. Such a view, and any change, panics unless
+/// all ranks ask for it together. Of a change, each rank keeps that to its own part.
 ///
 /// ```
 /// # use stencil_runtime::prelude::*;
@@ -82,7 +86,7 @@ impl<T: Value, const N: usize> Field<T, N> {
         field.raw.begin_filling();
         let (source, _) = View::of_array(array.as_ptr(), array, N);
         // SAFETY: invariants 1 and 2: an `Input` has the kind of `T`, and the shapes agree.
-        unsafe { field.raw.view.copy_from(&source, &field.raw.interior()) };
+        unsafe { field.raw.view.copy_from(&source, &field.raw.own(&field.raw.interior())) };
         Ok(field)
     }
 
@@ -128,17 +132,19 @@ impl<T: Value, const N: usize> Field<T, N> {
 
     /// Sets each interior cell to `value(index)`, called in row-major order.
     pub fn set_interior(&mut self, mut value: impl FnMut([usize; N]) -> T) {
+        self.raw.begin_filling();
         self.fill(self.raw.interior(), |index| value(index.map(|i| i as usize)));
     }
 
     /// Sets each `Fixed` halo cell to `value(index)`, where the low halo has negative indices.
     pub fn set_halo(&mut self, mut value: impl FnMut([isize; N]) -> T) {
         let (all, interior) = (self.raw.with_halo(), self.raw.interior());
+        self.raw.begin_filling();
         all.for_each_outside(&interior, |part| self.fill(part, &mut value));
     }
 
     fn fill(&mut self, bounds: Bounds, mut value: impl FnMut([isize; N]) -> T) {
-        self.raw.begin_filling();
+        let bounds = self.raw.own(&bounds);
         if bounds.is_empty() {
             return;
         }
@@ -166,13 +172,15 @@ where
 {
     /// The interior.
     pub fn view(&self) -> ArrayView<'_, T::Scalar, T::Axes<Dim<[usize; N]>>> {
+        self.raw.make_whole();
         // SAFETY: invariants 1 to 3: nothing writes the interior while `self` is borrowed.
         unsafe { self.cells(0, self.raw.interior()).deref_into_view() }
     }
 
     /// The interior, to change. The halo follows by itself.
     pub fn view_mut(&mut self) -> ArrayViewMut<'_, T::Scalar, T::Axes<Dim<[usize; N]>>> {
-        self.raw.mark_stale();
+        self.raw.make_whole();
+        self.raw.begin_change();
         // SAFETY: invariants 1 and 2, and the borrow is exclusive.
         unsafe { self.cells(0, self.raw.interior()).deref_into_view_mut() }
     }
@@ -180,6 +188,7 @@ where
     /// The interior and the halo. Index 0 is the outermost halo cell.
     pub fn view_with_halo(&self) -> ArrayView<'_, T::Scalar, T::Axes<Dim<[usize; N]>>> {
         self.raw.refresh();
+        self.raw.make_whole();
         // SAFETY: invariants 1 to 3: a fresh halo is not written while `self` is borrowed.
         unsafe { self.cells(0, self.raw.with_halo()).deref_into_view() }
     }
@@ -187,7 +196,8 @@ where
     /// The interior and the halo, to change. Only halo cells that are `Fixed` keep a change.
     pub fn view_with_halo_mut(&mut self) -> ArrayViewMut<'_, T::Scalar, T::Axes<Dim<[usize; N]>>> {
         self.raw.refresh();
-        self.raw.mark_stale();
+        self.raw.make_whole();
+        self.raw.begin_change();
         // SAFETY: invariants 1 and 2, and the borrow is exclusive.
         unsafe { self.cells(0, self.raw.with_halo()).deref_into_view_mut() }
     }
@@ -197,6 +207,7 @@ where
     /// # Panics
     /// If the field has no component `q`.
     pub fn component(&self, q: usize) -> ArrayView<'_, T::Scalar, Dim<[usize; N]>> {
+        self.raw.make_whole();
         // SAFETY: invariants 1 to 3: nothing writes the interior while `self` is borrowed.
         unsafe { self.cells(q, self.raw.interior()).deref_into_view() }
     }
@@ -206,9 +217,41 @@ where
     /// # Panics
     /// If the field has no component `q`.
     pub fn component_mut(&mut self, q: usize) -> ArrayViewMut<'_, T::Scalar, Dim<[usize; N]>> {
-        self.raw.mark_stale();
+        self.raw.make_whole();
+        self.raw.begin_change();
         // SAFETY: invariants 1 and 2, and the borrow is exclusive.
         unsafe { self.cells(q, self.raw.interior()).deref_into_view_mut() }
+    }
+
+    /// This rank's [part](Grid::part) of the interior. Index 0 is its first cell.
+    pub fn part(&self) -> ArrayView<'_, T::Scalar, T::Axes<Dim<[usize; N]>>> {
+        // SAFETY: invariants 1 to 3 and 15: nothing writes its own part while `self` is borrowed.
+        unsafe { self.cells(0, self.raw.own(&self.raw.interior())).deref_into_view() }
+    }
+
+    /// The same, to change. All ranks call this together.
+    pub fn part_mut(&mut self) -> ArrayViewMut<'_, T::Scalar, T::Axes<Dim<[usize; N]>>> {
+        self.raw.begin_change();
+        // SAFETY: invariants 1 and 2, and the borrow is exclusive.
+        unsafe { self.cells(0, self.raw.own(&self.raw.interior())).deref_into_view_mut() }
+    }
+
+    /// A copy of the whole interior on the rank `root`, and `None` on the others. All call this together.
+    ///
+    /// # Errors
+    /// [`Error::Ranks`] if there is no such rank, or if some rank does not take part.
+    #[allow(clippy::type_complexity, reason = "it is the type of a view")]
+    pub fn gather(&self, root: usize) -> Result<Option<Array<T::Scalar, T::Axes<Dim<[usize; N]>>>>, Error> {
+        let ranks = self.raw.grid.ranks;
+        if root >= ranks.size() {
+            let problem = format!("cannot gather on rank {root}, since there are {} rank(s)", ranks.size());
+            return Err(Error::Ranks { problem });
+        }
+        let shape = self.cells::<T::Axes<Dim<[usize; N]>>>(0, self.raw.interior()).raw_dim();
+        let mut array = (ranks.rank() == root).then(|| Array::from_elem(shape, T::Scalar::default()));
+        let target = array.as_mut().map(|own| View::of_array(own.as_mut_ptr(), own, N).0);
+        // SAFETY: the array has the field's shape and type.
+        unsafe { self.raw.gather(root, target.as_ref()) }.map(|()| array)
     }
 
     /// Component `q` if `D` has `N` axes, and all components from `q` on if it has one more.
@@ -225,8 +268,10 @@ where
         let in_elements = |bytes: isize| bytes as usize / size_of::<T::Scalar>();
         let strides = dim(view.strides.map(in_elements), in_elements(view.plane));
         let shape = dim(bounds.shape(), T::COMPONENTS - q).strides(strides);
+        // An empty part may start at the end of the grid.
+        let first = if bounds.is_empty() { self.raw.with_halo().start } else { bounds.start };
         // SAFETY: invariant 1; the layout leaves room for an empty axis as for one of length 1.
-        unsafe { RawArrayViewMut::from_shape_ptr(shape, view.address(bounds.start).cast()) }
+        unsafe { RawArrayViewMut::from_shape_ptr(shape, view.address(first).cast()) }
     }
 }
 
@@ -244,6 +289,7 @@ where
     Dim<[usize; N]>: Dimension,
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}, halo={:?}", self.view(), self.grid().halo_widths())
+        write!(f, "{:?}, halo={:?}", self.part(), self.grid().halo_widths())?;
+        self.raw.grid.partition().map_or(Ok(()), |_| write!(f, ", part={:?}", self.grid().part()))
     }
 }

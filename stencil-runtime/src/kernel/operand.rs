@@ -6,10 +6,9 @@ use ndarray::{ArrayBase, ArrayRef, ArrayViewMut1, Data, DataMut, Dim, Dimension,
 
 use super::argument::Binding;
 use crate::bounds::{LAST, RANK};
-use crate::device::Device;
 use crate::element::{Element, Value};
 use crate::field::{
-    Field, Points, RawField, RawPoints, RawTimeField, Rows, Series, TimeField, View,
+    Field, Points, RawField, RawGrid, RawPoints, RawTimeField, Rows, Series, TimeField, View,
 };
 
 /// What a kernel takes for a `&Field<T, N>`: a [`Field`], the newest level of a [`TimeField`], or
@@ -99,13 +98,13 @@ pub(crate) enum Source<'a> {
 
 impl Source<'_> {
     #[inline]
-    pub fn device(&self) -> Device {
+    pub fn grid(&self) -> Option<&RawGrid> {
         match self {
-            Self::Field(field) => field.grid.device,
-            Self::Levels(levels) => levels.known()[0].grid.device,
-            Self::LevelsMut(levels) => levels.known()[0].grid.device,
-            Self::Points(list) => list.grid.device,
-            Self::Array(..) | Self::Rows(..) | Self::Handle(_) => Device::Cpu,
+            Self::Field(field) => Some(&field.grid),
+            Self::Levels(levels) => Some(&levels.known()[0].grid),
+            Self::LevelsMut(levels) => Some(&levels.known()[0].grid),
+            Self::Points(list) => Some(&list.grid),
+            Self::Array(..) | Self::Rows(..) | Self::Handle(_) => None,
         }
     }
 

@@ -152,15 +152,36 @@ impl Act<'_> {
     /// What its loops run through.
     #[inline]
     pub fn counts(&self) -> Bounds {
+        match self.is_strided() {
+            true => Bounds::of_shape(self.launch.coverage.counts).permuted(self.order),
+            false => self.domain().permuted(self.order),
+        }
+    }
+
+    /// The box around its points.
+    #[inline]
+    pub fn domain(&self) -> Bounds {
         let launch = self.launch;
-        let bounds = match self.job {
-            _ if self.is_strided() => Bounds::of_shape(launch.coverage.counts),
+        match self.job {
             Job::Carry(field) => Bounds::of_shape(*launch.newest(field).shape)
                 .spread_out(launch.schedule.fields[field].lacks),
             Job::Scatter => launch.owners(),
             _ => launch.coverage.hull(),
-        };
-        bounds.permuted(self.order)
+        }
+    }
+
+    /// The counts of its points in a box.
+    pub fn counts_in(&self, bounds: &Bounds) -> Bounds {
+        match self.is_strided() {
+            true => self.launch.coverage.counts_in(bounds).permuted(self.order),
+            false => bounds.permuted(self.order),
+        }
+    }
+
+    /// Along each axis that its indices wrap around, their period, and else 0.
+    pub fn seams(&self) -> [isize; RANK] {
+        let (periods, end) = (self.launch.edges.periods, self.domain().end);
+        array::from_fn(|axis| if self.is_strided() || end[axis] > periods[axis] { 0 } else { periods[axis] })
     }
 
     /// The axes along which a box must hold all its points.

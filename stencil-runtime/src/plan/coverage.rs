@@ -143,6 +143,21 @@ impl Coverage {
         bounds
     }
 
+    /// The numbers of the points in a box, along each axis.
+    pub fn counts_in(&self, bounds: &Bounds) -> Bounds {
+        let count = |indices: [isize; RANK]| {
+            array::from_fn(|axis| -(self.first[axis] - indices[axis]).div_euclid(self.steps[axis]))
+        };
+        Bounds { start: count(bounds.start), end: count(bounds.end) }
+    }
+
+    /// The tile of the points in a box: each also stands for those that are skipped after it.
+    pub fn tile(&self, bounds: &Bounds) -> Bounds {
+        let index = |counts: [isize; RANK]| array::from_fn(|axis| self.first[axis] + self.steps[axis] * counts[axis]);
+        let Bounds { start, end } = self.counts_in(bounds);
+        Bounds { start: index(start), end: index(end) }
+    }
+
     /// The least box around the points.
     pub fn hull(&self) -> Bounds {
         let reach = |axis: usize| ((self.counts[axis] as isize - 1) * self.steps[axis] + 1).max(0);

@@ -447,7 +447,7 @@ impl<'a> Launch<'a> {
 
 impl<'a> Cells<'a> {
     #[inline]
-    pub(super) fn of(field: &'a RawField) -> Self {
+    pub fn of(field: &'a RawField) -> Self {
         Self { view: &field.view, shape: &field.grid.shape, field: Some(field) }
     }
 

@@ -207,6 +207,13 @@ impl Link<'_> {
     }
 }
 
+impl Skew {
+    /// By loop: points that are this far apart in a band cannot meet in the same step.
+    pub fn margin(&self, level: usize) -> usize {
+        2 * (self.reach[level] + self.slope[level] + self.spread[level])
+    }
+}
+
 /// Whether it has points beyond a periodic axis, as it may on fields that are not all periodic.
 fn outruns_period(act: &Act<'_>) -> bool {
     let Bounds { end, .. } = act.counts();

@@ -46,6 +46,20 @@ impl Extreme {
         }
     }
 
+    /// Whether it has a value, and a key that is the greater the better that is.
+    pub fn export(&self, kind: Kind) -> [u64; 2] {
+        self.rank.map_or([0; 2], |rank| [1, rank as u64 ^ self.key_mask(kind)])
+    }
+
+    pub fn import(&mut self, kind: Kind, [has_value, key]: [u64; 2]) {
+        let bits = key ^ self.key_mask(kind);
+        self.rank = (has_value > 0).then(|| if kind == Kind::U64 { bits.into() } else { bits.cast_signed().into() });
+    }
+
+    fn key_mask(&self, kind: Kind) -> u64 {
+        (u64::from(kind != Kind::U64) << 63) ^ if self.least { u64::MAX } else { 0 }
+    }
+
     pub fn value(&self, kind: Kind) -> Number {
         let Some(rank) = self.rank else {
             let worst = if self.least { f64::INFINITY } else { f64::NEG_INFINITY };

@@ -89,6 +89,25 @@ impl Total {
         }
     }
 
+    /// Appends words that ranks can add up, and words of which they can take the greatest.
+    pub fn export(&self, sums: &mut Vec<u64>, peaks: &mut Vec<u64>) {
+        match &self.state {
+            State::Exact(exact) => exact.sum.export(sums),
+            State::Wrapping(sum) => sums.push(sum.cast_unsigned()),
+            State::Extreme(extreme) => peaks.extend(extreme.export(self.kind)),
+        }
+    }
+
+    /// Becomes what the first of such words stand for, and takes those off.
+    pub fn import(&mut self, sums: &mut &[u64], peaks: &mut &[u64]) {
+        let next = |words: &mut &[u64]| *words.split_off_first().expect("as many words as were exported");
+        match &mut self.state {
+            State::Exact(exact) => exact.sum.import(|| next(sums)),
+            State::Wrapping(sum) => *sum = next(sums).cast_signed(),
+            State::Extreme(extreme) => extreme.import(self.kind, [next(peaks), next(peaks)]),
+        }
+    }
+
     pub fn value(&self) -> Number {
         match &self.state {
             State::Exact(Exact { sum, .. }) if self.kind == Kind::F32 => {
