@@ -2,13 +2,13 @@
 //! components, walls as a point list, and a program that stops itself. Draws the speed.
 
 mod common {
-    pub mod picture;
     pub mod progress;
 }
 
 use anyhow::{Result, ensure};
 use ndarray::{Array2, indices};
 use stencil_runtime::prelude::*;
+use stencil_runtime::{Style, colorous};
 
 #[stencil(helper)]
 const E: [[isize; 2]; 9] =
@@ -134,7 +134,7 @@ fn run(n: usize) -> Result<Array2<f64>> {
 
 fn main() -> Result<()> {
     let speed = run(128)?;
-    common::picture::draw(&speed.slice(s![..;-1, ..]), colorous::VIRIDIS, 4)?.save("cavity.png")?;
+    Style::new(colorous::VIRIDIS).zoom(4).save_png("cavity.png", &speed.slice(s![..;-1, ..]))?;
     println!("wrote cavity.png");
     Ok(())
 }

@@ -2,7 +2,6 @@
 //! vertical force sends a P wave down and an S wave sideways. Draws the vertical velocity.
 
 mod common {
-    pub mod picture;
     pub mod progress;
 }
 
@@ -11,6 +10,7 @@ use std::f64::consts::PI;
 use anyhow::{Result, ensure};
 use ndarray::{Array1, Array2};
 use stencil_runtime::prelude::*;
+use stencil_runtime::{Style, colorous};
 
 /// The speeds of the waves, in cells a step. The density is 1.
 const P_SPEED: f64 = 0.4;
@@ -87,7 +87,7 @@ fn run(distance: f64, period: f64) -> Result<Array2<f64>> {
 }
 
 fn main() -> Result<()> {
-    common::picture::draw(&run(250.0, 100.0)?, colorous::GREYS, 1)?.save("elastic.png")?;
+    Style::new(colorous::GREYS).save_png("elastic.png", &run(250.0, 100.0)?)?;
     println!("wrote elastic.png");
     Ok(())
 }

@@ -3,12 +3,15 @@
 
 mod common {
     pub mod progress;
+    pub mod say;
 }
 
 use std::f64::consts::PI;
 
 use anyhow::{Result, ensure};
 use stencil_runtime::prelude::*;
+
+use self::common::say::say;
 
 /// Returns the largest change.
 #[stencil(axes(y, x))]
@@ -40,7 +43,9 @@ fn relax(n: usize, sweeps: usize) -> Result<(TimeField<f64, 2>, f64)> {
 fn main() -> Result<()> {
     const PUBLISHED: f64 = 2.421354960840227e-3;
     let (_, change) = relax(4094, 100)?;
-    println!("the last sweep's largest change is {change:e}; the OPS tutorial has {PUBLISHED:e}");
+    say(format!(
+        "the last sweep's largest change is {change:e}; the OPS tutorial has {PUBLISHED:e}"
+    ))?;
     ensure!((change / PUBLISHED - 1.0).abs() < 1e-5, "they differ by more than 1e-5 of that");
     Ok(())
 }

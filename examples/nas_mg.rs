@@ -7,6 +7,7 @@
 
 mod common {
     pub mod progress;
+    pub mod say;
 }
 
 use std::iter::successors;
@@ -15,6 +16,8 @@ use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use ndarray::Array3;
 use stencil_runtime::prelude::*;
+
+use self::common::say::say;
 
 /// A 27-point operator, from its weights for the centre, faces, edges and corners.
 #[stencil(helper)]
@@ -116,12 +119,12 @@ fn run(class: Class) -> Result<()> {
         Class::W => (128, 0.6467329375339e-5),
         Class::A => (256, 0.2433365309069e-5),
     };
-    let finest = Grid::new([n; 3]).halo(1).periodic([true; 3]);
+    let finest = Grid::new([n; 3]).halo(1).periodic([true; 3]).split(Ranks::world()?);
     let grids = successors(Some(finest), |grid| (grid.shape()[0] > 2).then(|| grid.coarsened()));
     let zeros = || grids.clone().map(|grid| Field::zeros(&grid)).collect::<Result<Vec<_>, _>>();
     let (mut residuals, mut errors, mut u) = (zeros()?, zeros()?, Field::zeros(&finest)?);
-    let v = charges(n);
-    residuals[0].view_mut().assign(&v);
+    let v = Field::from_array(&finest, &charges(n))?;
+    residuals[0].part_mut().assign(&v.part());
 
     let mut program = Program::new();
     let r: Vec<_> = residuals.iter_mut().map(|level| program.field(level)).collect();
@@ -138,8 +141,8 @@ fn run(class: Class) -> Result<()> {
     let squares = program.add(correct::call(&v, e[0], &mut u, r[0]));
     program.progress(common::progress::bar(CYCLES)?);
 
-    let norm = (program.run(CYCLES)?[squares] / v.len() as f64).sqrt();
-    println!("on {n}^3 points the residual's norm is {norm:.12e}; NAS has {published:.12e}");
+    let norm = (program.run(CYCLES)?[squares] / n.pow(3) as f64).sqrt();
+    say(format!("on {n}^3 points the residual's norm is {norm:.12e}; NAS has {published:.12e}"))?;
     ensure!((norm / published - 1.0).abs() < 1e-8, "they differ by more than 1e-8 of that");
     Ok(())
 }

@@ -1,13 +1,10 @@
 //! Sod's shock tube by finite volumes: one call finds the time step, and the next takes it as a
 //! uniform. Draws the density along the tube, with the steps running down.
 
-mod common {
-    pub mod picture;
-}
-
 use anyhow::{Result, ensure};
 use ndarray::Array2;
 use stencil_runtime::prelude::*;
+use stencil_runtime::{Style, colorous};
 
 #[stencil(helper)]
 const GAMMA: f64 = 1.4;
@@ -120,7 +117,7 @@ fn refine(sizes: &[usize]) -> Result<()> {
 
 fn main() -> Result<()> {
     refine(&[200, 400, 800, 1600, 3200])?;
-    common::picture::draw(&simulate(800)?, colorous::TURBO, 1)?.save("shock_tube.png")?;
+    Style::new(colorous::TURBO).save_png("shock_tube.png", &simulate(800)?)?;
     println!("wrote shock_tube.png");
     Ok(())
 }

@@ -1,90 +1,44 @@
-//! Temperatures from and to `.npy` arrays and `.png` pictures.
+//! Temperatures from and to `.npy` arrays and pictures.
 
-use std::fs;
-use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use image::{ImageFormat, ImageReader};
-use ndarray::{Array2, ArrayRef2};
-use ndarray_npy::WriteNpyExt;
-use tempfile::NamedTempFile;
+use anyhow::{Result, bail, ensure};
+use ndarray::Array2;
+use stencil_runtime::prelude::*;
+use stencil_runtime::{Style, colorous};
 
-use crate::common::{npy, picture};
-
-#[derive(Clone, Copy)]
-enum Format {
-    Npy,
-    Png,
-}
-
-impl Format {
-    fn of(path: &Path) -> Result<Self> {
-        match path.extension().map(|extension| extension.to_ascii_lowercase()) {
-            Some(extension) if extension == "npy" => Ok(Self::Npy),
-            Some(extension) if extension == "png" => Ok(Self::Png),
-            _ => bail!("the name must end in .npy or .png"),
-        }
-    }
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(wanted))
 }
 
 pub fn load(path: &Path) -> Result<Array2<f64>> {
-    let read = || {
-        let values = match Format::of(path)? {
-            Format::Npy => npy::read(path)?,
-            Format::Png => from_png(path)?,
-        };
-        ensure!(!values.is_empty(), "its shape is {:?}, so it has no points", values.shape());
-        if let Some((index, value)) = values.indexed_iter().find(|(_, value)| !value.is_finite()) {
-            bail!("it has {value} at {index:?}, which would spread over the whole plate");
-        }
-        Ok(values)
+    let field = match has_extension(path, "npy") {
+        true => Field::<f64, 2>::convert_npy(path, |grid| grid)?,
+        false => Field::load_image(path, |grid| grid)?,
     };
-    read().with_context(|| format!("cannot read {}", path.display()))
+    let (values, name) = (field.view(), path.display());
+    ensure!(!values.is_empty(), "{name} has shape {:?}, and so no points", values.shape());
+    if let Some((index, value)) = values.indexed_iter().find(|(_, value)| !value.is_finite()) {
+        bail!("{name} has {value} at {index:?}, which would spread over the whole plate");
+    }
+    Ok(values.to_owned())
 }
 
-fn from_png(path: &Path) -> Result<Array2<f64>> {
-    let grey = ImageReader::open(path)?.decode()?.into_luma16();
-    let shape = [grey.height() as usize, grey.width() as usize];
-    Ok(Array2::from_shape_vec(shape, grey.into_raw())?
-        .mapv(|level| f64::from(level) / f64::from(u16::MAX)))
+/// Finds the likeliest mistakes before the run.
+pub fn check_output(path: &Path) -> Result<()> {
+    let (name, folder) = (path.display(), std::path::absolute(path)?.with_file_name(""));
+    ensure!(
+        has_extension(path, "npy") || has_extension(path, "png"),
+        "{name} must end in .npy or .png"
+    );
+    ensure!(folder.is_dir(), "cannot write {name}: there is no such folder");
+    Ok(())
 }
 
-/// Where the result goes. It is checked before the run, and replaced only by a complete file.
-pub struct Destination<'a> {
-    path: &'a Path,
-    format: Format,
-}
-
-impl<'a> Destination<'a> {
-    pub fn new(path: &'a Path) -> Result<Self> {
-        let checked = || {
-            ensure!(!path.is_dir(), "it is a folder");
-            let destination = Self { path, format: Format::of(path)? };
-            destination.draft().map(|_| destination)
-        };
-        checked().with_context(|| format!("cannot write {}", path.display()))
+pub fn save(path: &Path, u: &Field<f64, 2>) -> Result<()> {
+    match has_extension(path, "npy") {
+        true => u.save_npy(path)?,
+        false => Style::new(colorous::INFERNO).save_png(path, &u.view())?,
     }
-
-    fn draft(&self) -> Result<NamedTempFile> {
-        let folder = self.path.parent().unwrap_or(Path::new("."));
-        Ok(tempfile::Builder::new().make_in(folder, |draft| fs::File::create_new(draft))?)
-    }
-
-    pub fn save(&self, values: &ArrayRef2<f64>) -> Result<()> {
-        let write = || -> Result<()> {
-            let draft = self.draft()?;
-            let mut writer = BufWriter::new(draft.as_file());
-            match self.format {
-                Format::Npy => values.view().write_npy(&mut writer)?,
-                Format::Png => picture::draw(values, colorous::INFERNO, 1)?
-                    .write_to(&mut writer, ImageFormat::Png)?,
-            }
-            writer.flush()?;
-            drop(writer);
-            draft.persist(self.path)?;
-            Ok(())
-        };
-        write().with_context(|| format!("cannot write {}", self.path.display()))
-    }
+    Ok(())
 }

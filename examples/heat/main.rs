@@ -7,8 +7,6 @@
 
 #[path = "../common"]
 mod common {
-    pub mod npy;
-    pub mod picture;
     pub mod progress;
 }
 mod files;
@@ -35,7 +33,7 @@ const STEPS_PER_CALL: usize = 96;
 #[derive(Parser)]
 #[command(about = "Simulates heat spreading through an insulated plate")]
 struct Arguments {
-    /// The starting temperatures: a 2-D .npy array, or a .png image whose brightness runs from 0 to 1
+    /// The starting temperatures: a 2-D .npy array, or a picture whose brightness runs from 0 to 1
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
     #[arg(long, value_name = "N", default_value_t = 3000)]
@@ -54,7 +52,7 @@ fn main() -> Result<()> {
 
 fn run(Arguments { input, steps, output, device }: &Arguments) -> Result<()> {
     let start = input.as_deref().map_or_else(|| Ok(embers()), files::load)?;
-    let destination = files::Destination::new(output)?;
+    files::check_output(output)?;
 
     let (height, width) = start.dim();
     let grid = Grid::new([height, width]).halo(heat::HALO).on(*device);
@@ -84,7 +82,7 @@ fn run(Arguments { input, steps, output, device }: &Arguments) -> Result<()> {
         ),
         gpu => println!("device: {}", gpu.name()?),
     }
-    destination.save(&u.now().view())?;
+    files::save(output, u.now())?;
     println!("wrote {}", output.display());
     Ok(())
 }

@@ -8,9 +8,8 @@
 
 #[path = "../common"]
 mod common {
-    pub mod npy;
-    pub mod picture;
     pub mod progress;
+    pub mod say;
 }
 
 use std::f64::consts::PI;
@@ -20,6 +19,9 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, ValueEnum};
 use ndarray::{Array2, Array3};
 use stencil_runtime::prelude::*;
+use stencil_runtime::{Style, colorous};
+
+use self::common::say::say;
 
 /// `courant` is the speed in cells a step. The other three add up to the damping over one cell.
 #[stencil(axes(z, y, x), ORDER in [2, 4, 8])]
@@ -74,7 +76,7 @@ struct Arguments {
 }
 
 fn load(path: &Path) -> Result<Array3<f64>> {
-    let speeds: Array3<f64> = common::npy::read(path)?;
+    let speeds = Field::<f64, 3>::convert_npy(path, |grid| grid)?.view().to_owned();
     ensure!(!speeds.is_empty(), "its shape is {:?}, so it has no points", speeds.shape());
     match speeds.indexed_iter().find(|(_, speed)| !(speed.is_finite() && **speed > 0.0)) {
         Some((index, speed)) => {
@@ -132,7 +134,8 @@ impl Shot {
     fn record(&self, order: Order, profile: bool, device: Device) -> Result<Array2<f64>> {
         let (size, layer) = (<[usize; 3]>::from(self.courant.dim()), self.layer);
         let nearest = |index: usize, len: usize| index.clamp(layer, layer + len - 1);
-        let grid = Grid::new(size.map(|len| len + 2 * layer)).halo(order as usize / 2).on(device);
+        let grid = Grid::new(size.map(|len| len + 2 * layer)).halo(order as usize / 2);
+        let grid = grid.on(device).split(Ranks::world()?);
         let mut u = TimeField::zeros(&grid, 2)?;
         let courant = Field::from_fn(&grid, |at| {
             self.courant[[0, 1, 2].map(|i| nearest(at[i], size[i]) - layer)] as f32
@@ -162,10 +165,8 @@ impl Shot {
         if profile {
             program.profile();
         }
-        println!("{} steps on {:?} cells", self.steps, grid.shape());
-        if let Some(profile) = program.run(self.steps)?.profile() {
-            println!("{profile}");
-        }
+        say(format!("{} steps on {:?} cells", self.steps, grid.shape()))?;
+        program.run(self.steps)?.profile().map(say).transpose()?;
         Ok(receivers.traces().mapv(f64::from))
     }
 
@@ -177,7 +178,9 @@ impl Shot {
             (found * 4.0 * PI * c * c * r - self.pulse((step + 1) as f64 - r / c)).abs()
         });
         let worst = 100.0 * errors.max_by(f64::total_cmp).context("there are no traces")?;
-        println!("the traces are within {worst:.2}% of the analytic ones' peaks; 1% is allowed");
+        say(format!(
+            "the traces are within {worst:.2}% of the analytic ones' peaks; 1% is allowed"
+        ))?;
         ensure!(worst < 1.0, "that is too far off");
         Ok(())
     }
@@ -190,17 +193,18 @@ fn distance(a: [f64; 3], b: [f64; 3]) -> f64 {
 fn main() -> Result<()> {
     let Arguments { order, model, profile, device } = Arguments::parse();
     let speeds = match &model {
-        Some(path) => load(path).with_context(|| format!("cannot read {}", path.display()))?,
+        Some(path) => load(path).with_context(|| format!("cannot use {}", path.display()))?,
         None => Array3::from_elem([2 * order.wavelength(); 3], 1500.0),
     };
     let shot = Shot::new(&speeds, order.wavelength())?;
     let traces = shot.record(order, profile, device)?;
     let rows = traces.slice(s![..;shot.steps.div_ceil(200), ..]);
-    common::picture::draw(&rows, colorous::GREYS, 5)?.save("seismic.png")?;
-    println!("wrote seismic.png");
+    if Ranks::world()?.rank() == 0 {
+        Style::new(colorous::GREYS).zoom(5).save_png("seismic.png", &rows)?;
+        println!("wrote seismic.png");
+    }
     if model.is_some() {
-        println!("a model has no analytic traces, so these are not checked");
-        return Ok(());
+        return say("a model has no analytic traces, so these are not checked");
     }
     shot.check(&traces)
 }

@@ -53,7 +53,7 @@ fn a_model_has_three_axes_and_usable_speeds() {
         assert!(complaint().ends_with(&format!("(0, 0, 1) has {speed}")));
     }
     write_npy(&path, &Array2::<f64>::ones([4, 5])).unwrap();
-    assert_eq!(complaint(), "expected an array with 3 axes, found shape [4, 5]");
+    assert!(complaint().ends_with("expected 3 axes, found shape [4, 5]"));
     write_npy(&path, &Array3::<f64>::ones([4, 0, 5])).unwrap();
     assert!(complaint().contains("no points"));
 }

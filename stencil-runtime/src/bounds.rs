@@ -205,11 +205,15 @@ impl Bounds {
     /// Visits its parts, moved into the first period along each axis that has one.
     #[inline]
     pub fn for_each_wrapped(&self, periods: [isize; RANK], visit: &mut dyn FnMut(&Self)) {
-        let crosses = |&axis: &usize| periods[axis] > 0 && (self.start[axis] < 0 || self.end[axis] > periods[axis]);
+        let crosses = |&axis: &usize| {
+            periods[axis] > 0 && (self.start[axis] < 0 || self.end[axis] > periods[axis])
+        };
         let Some(axis) = (0..RANK).find(crosses) else { return visit(self) };
         let (period, start) = (periods[axis], self.start[axis].rem_euclid(periods[axis]));
         let end = start + (self.len(axis) as isize).min(period);
-        for range in [start..end.min(period), 0..end - period].into_iter().filter(|own| !own.is_empty()) {
+        for range in
+            [start..end.min(period), 0..end - period].into_iter().filter(|own| !own.is_empty())
+        {
             self.with(axis, range).for_each_wrapped(periods, visit);
         }
     }

@@ -67,6 +67,9 @@ pub trait Value: Sealed + Copy + Debug + Send + Sync + 'static {
 
     #[doc(hidden)]
     fn scalars(&self) -> &[Self::Scalar];
+
+    #[doc(hidden)]
+    fn from_scalars(scalar: impl Fn(usize) -> Self::Scalar) -> Self;
 }
 
 /// Other crates cannot name it, which seals [`Value`].
@@ -83,6 +86,10 @@ impl<T: Element> Value for T {
     fn scalars(&self) -> &[T] {
         slice::from_ref(self)
     }
+
+    fn from_scalars(scalar: impl Fn(usize) -> T) -> T {
+        scalar(0)
+    }
 }
 
 impl<T: Element, const Q: usize> Value for [T; Q] {
@@ -95,6 +102,10 @@ impl<T: Element, const Q: usize> Value for [T; Q] {
 
     fn scalars(&self) -> &[T] {
         self
+    }
+
+    fn from_scalars(scalar: impl Fn(usize) -> T) -> Self {
+        std::array::from_fn(scalar)
     }
 }
 

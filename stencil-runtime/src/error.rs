@@ -134,6 +134,11 @@ pub enum Error {
     #[error("{problem}")]
     Device { problem: String },
 
+    /// A file cannot be read or written, or does not hold what is expected. A file that was there before
+    /// a failed write is unchanged.
+    #[error("cannot {action} {}: {problem}", path.display())]
+    File { action: &'static str, path: std::path::PathBuf, problem: String },
+
     /// Ranks cannot work together: one has failed, panicked or ended, they are not doing the same, or a
     /// kernel cannot be split. If that was in the middle of a run, the outputs are unspecified.
     #[error("{problem}")]

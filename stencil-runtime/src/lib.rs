@@ -36,6 +36,8 @@ mod device;
 mod element;
 mod error;
 mod field;
+#[cfg(any(feature = "checkpoint", feature = "image", feature = "npy", feature = "vtk"))]
+mod files;
 mod kernel;
 mod plan;
 mod program;
@@ -54,6 +56,10 @@ pub use device::Device;
 pub use element::{Element, Real, Value};
 pub use error::{ByteCount, Error, Fault, Side};
 pub use field::{Boundary, EntryData, Field, Grid, HaloWidths, Points, Series, TimeField};
+#[cfg(feature = "vtk")]
+pub use files::{AnyField, VtkSeries};
+#[cfg(feature = "image")]
+pub use files::{Gif, Style};
 pub use kernel::{
     Access, Argument, FieldInfo, Handle, Input, KernelInfo, Output, PerEntry, Uniform, Variable,
 };
@@ -67,6 +73,9 @@ pub use survey::{Interpolation, Receivers, Sources};
 #[doc(no_inline)]
 pub use {ndarray, rayon};
 
+#[cfg(feature = "image")]
+#[doc(no_inline)]
+pub use colorous;
 #[cfg(feature = "mpi")]
 #[doc(no_inline)]
 pub use mpi;
@@ -75,8 +84,8 @@ pub use mpi;
 pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{
-        Boundary, Device, Field, Grid, Interpolation, Points, Program, Ranks, Real, Receivers, Series,
-        Side, Sources, TimeField, ndarray, ndarray::Axis, ndarray::s, stencil,
+        Boundary, Device, Field, Grid, Interpolation, Points, Program, Ranks, Real, Receivers,
+        Series, Side, Sources, TimeField, ndarray, ndarray::Axis, ndarray::s, stencil,
     };
 }
 

@@ -6,13 +6,14 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::batch::{Loop, Stint, Uniforms, Watch};
+#[cfg(feature = "cuda")]
+use crate::cuda;
+use crate::device::Device;
 use crate::error::Error;
 use crate::kernel::Source;
 use crate::plan::{self, Arguments, Launch};
 use crate::ranks::{Ranks, Session};
 use crate::{cpu, split};
-#[cfg(feature = "cuda")]
-use crate::{cuda, device::Device};
 
 /// The most steps whose uniforms are held at once. Every usual depth of a tile divides it.
 const BATCH: usize = 1536;
@@ -22,16 +23,25 @@ impl<'a> Loop<'a> {
     pub fn run(&self, sources: &mut [Source<'_>], watch: &mut Watch<'_>) -> Result<(), Error> {
         match split::ranks_of(sources)? {
             ranks if ranks == Ranks::ONE => self.run_as(None, sources, watch),
-            ranks => ranks.together(self.calls[0].info.name, split::subject(self, sources), |session| {
-                self.run_as(Some(session), sources, watch)
-            }),
+            ranks => {
+                ranks.together(self.calls[0].info.name, split::subject(self, sources), |session| {
+                    self.run_as(Some(session), sources, watch)
+                })
+            }
         }
     }
 
-    fn run_as(&self, session: Option<&Session<'_>>, sources: &mut [Source<'_>], watch: &mut Watch<'_>) -> Result<(), Error> {
+    fn run_as(
+        &self,
+        session: Option<&Session<'_>>,
+        sources: &mut [Source<'_>],
+        watch: &mut Watch<'_>,
+    ) -> Result<(), Error> {
         let (mut sources, mut done) = (Arguments::new(sources, self.calls, self.steps > 0)?, 0);
+        // Between the calls of ranks, a GPU copies all the rows of a series that it has been handed.
+        let most = if session.is_some() && self.machine.device != Device::Cpu { 1 } else { BATCH };
         loop {
-            let held = done..done + sources.reserve((self.steps - done).min(BATCH))?;
+            let held = done..done + sources.reserve((self.steps - done).min(most))?;
             let outcome = self.run_held(session, &mut sources, held.clone(), &mut done, watch);
             sources.commit(done - held.start);
             if outcome.is_err() || done == self.steps {
@@ -66,7 +76,14 @@ impl<'a> Loop<'a> {
             for (launch, uniforms) in launches.iter_mut().zip(&uniforms) {
                 own.end = own.start + alike_steps(launch, uniforms, own.clone())?;
             }
-            let stint = &Stint { all: self, uniforms: &uniforms, steps: own.clone(), done: *done, ranks, session };
+            let stint = &Stint {
+                all: self,
+                uniforms: &uniforms,
+                steps: own.clone(),
+                done: *done,
+                ranks,
+                session,
+            };
             let fault = match self.machine.device {
                 #[cfg(feature = "cuda")]
                 Device::Cuda(ordinal) => cuda::run(ordinal, stint, &mut launches, watch),

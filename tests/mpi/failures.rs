@@ -34,11 +34,11 @@ fn all_report_the_first_fault() {
     #[stencil]
     fn count_down(u: &mut TimeField<i32, 2>) {
         assert!(u > 0, "it has run out");
-        u[t + 1] = u - 1 + 0 * u[[1, 1]];
+        u[t + 1] = u - 1 + u[[1, 1]] * 0;
     }
 
     for grid in splits(Grid::new([40, 40]).halo(1)) {
-        let start = |at| match at {
+        let start = |at: [usize; 2]| match at {
             [31, 2] | [30, 37] => 17,
             [0, 0] => 18,
             _ => 99,
@@ -76,7 +76,10 @@ fn a_panic_in_a_kernel_or_a_uniform() {
     if std::env::var_os("STENCIL_DEVICE").is_none() {
         assert_eq!(complaint(|| in_kernel::call(&mut u).steps(5).run()), blame("in_kernel"));
     }
-    assert_eq!(complaint(|| in_uniform(&mut u, if is_last() { 199 } else { 0 })), blame("in_uniform"));
+    assert_eq!(
+        complaint(|| in_uniform(&mut u, if is_last() { 199 } else { 0 })),
+        blame("in_uniform")
+    );
     assert_they_go_on();
 }
 
@@ -93,11 +96,21 @@ fn an_argument_that_is_wrong_on_one_rank() {
 #[test]
 fn ranks_that_do_different_things() {
     if world().size() > 1 {
-        let mut u = TimeField::from_fn(&Grid::new([9, 9]).halo(1).split(world()), 1, noise).unwrap();
+        let mut u =
+            TimeField::from_fn(&Grid::new([9, 9]).halo(1).split(world()), 1, noise).unwrap();
         let other = "another rank is doing something else";
-        assert!(complaint(|| heat::call(&mut u).steps(1 + usize::from(is_last())).run()).contains(other));
-        assert!(complaint(|| if is_last() { Ok(_ = u.now().view()) } else { heat(&mut u) }).contains(other));
-        assert!(complaint(|| if is_last() { Ok(_ = u.now_mut().part_mut()) } else { heat(&mut u) }).contains(other));
+        assert!(
+            complaint(|| heat::call(&mut u).steps(1 + usize::from(is_last())).run())
+                .contains(other)
+        );
+        assert!(
+            complaint(|| if is_last() { Ok(_ = u.now().view()) } else { heat(&mut u) })
+                .contains(other)
+        );
+        assert!(
+            complaint(|| if is_last() { Ok(_ = u.now_mut().part_mut()) } else { heat(&mut u) })
+                .contains(other)
+        );
     }
     assert_they_go_on();
 }
@@ -120,8 +133,14 @@ fn what_cannot_be_split_is_refused_by_name() {
     let (mut u, mut out) = (Field::from_fn(&grid, noise).unwrap(), Field::zeros(&grid).unwrap());
     let place = Field::from_fn(&grid, |[x]| 7 - x as i32).unwrap();
     if world().size() > 1 {
-        assert!(complaint(|| running_sum(&mut u)).starts_with("running_sum: it sweeps along axis 0, which leaves no axis"));
-        assert!(complaint(|| shuffle(&u, &place, &mut out)).starts_with("shuffle: it reads `from` at a run-time index along axis 0"));
+        assert!(
+            complaint(|| running_sum(&mut u))
+                .starts_with("running_sum: it sweeps along axis 0, which leaves no axis")
+        );
+        assert!(
+            complaint(|| shuffle(&u, &place, &mut out))
+                .starts_with("shuffle: it reads `from` at a run-time index along axis 0")
+        );
     }
     shuffle(&Field::from_fn(&whole, noise).unwrap(), &place, &mut out).unwrap();
     assert_eq!(out.view(), u.view().slice(s![..;-1]));

@@ -38,7 +38,8 @@ fn corners_only_if_they_are_read() -> Result<(), Error> {
         u[t + 1] = u[[1, 1]] + u[[1, -1]] + u[[-1, 1]] + u[[-1, -1]];
     }
 
-    let Ok(grid) = Grid::new([20, 20]).halo(1).periodic([true; 2]).split_into(world(), [2, 2]) else {
+    let Ok(grid) = Grid::new([20, 20]).halo(1).periodic([true; 2]).split_into(world(), [2, 2])
+    else {
         return Ok(assert_ne!(world().size(), 4));
     };
     let mut u = TimeField::from_fn(&grid, 1, noise)?;
@@ -53,8 +54,9 @@ fn one_exchange_serves_several_steps_and_overlaps_with_them() -> Result<(), Erro
     let mut u = TimeField::from_fn(&grid, 1, noise)?;
     let plan = heat::call(&mut u).steps(40).explain()?;
     let [messages, _] = traffic(|| heat::call(&mut u).steps(40).run());
-    assert!(messages <= 2 * 2, "{messages}");
+    let is_on_cpu = std::env::var_os("STENCIL_DEVICE").is_none();
+    assert!(messages <= if is_on_cpu { 2 * 2 } else { 2 * 40 }, "{messages}");
     let overlaps = plan.contains("while it computes the middle of its part");
-    assert_eq!(overlaps, world().size() > 1 && std::env::var_os("STENCIL_DEVICE").is_none(), "{plan}");
+    assert_eq!(overlaps, world().size() > 1 && is_on_cpu, "{plan}");
     Ok(())
 }

@@ -19,7 +19,10 @@ fn each_cell_is_set_once_by_the_rank_that_has_it() -> Result<(), Error> {
         let mut seen = Vec::new();
         let mut u = Field::from_fn(&grid, |at| (seen.push(at), 0).1)?;
         let [rows, columns] = grid.part();
-        assert_eq!(seen, Vec::from_iter(rows.clone().flat_map(|y| columns.clone().map(move |x| [y, x]))));
+        assert_eq!(
+            seen,
+            Vec::from_iter(rows.clone().flat_map(|y| columns.clone().map(move |x| [y, x])))
+        );
         for ((y, x), value) in u.part_mut().indexed_iter_mut() {
             *value += 10 * (rows.start + y) + columns.start + x;
         }
@@ -45,7 +48,10 @@ fn the_runtime_cuts_outer_axes_and_refuses_parts_that_do_not_add_up() {
     let part = Grid::new([1, 600, 600]).split(world()).part();
     assert_eq!(part.map(|range| range.len()), [1, 600 / world().size(), 600]);
     let error = Grid::new([9, 9]).split_into(world(), [5, 0]).unwrap_err().to_string();
-    assert!(error.starts_with("[5, 0] parts along the axes cannot make one for each of"), "{error}");
+    assert!(
+        error.starts_with("[5, 0] parts along the axes cannot make one for each of"),
+        "{error}"
+    );
 }
 
 #[cfg(target_os = "linux")]
@@ -70,7 +76,9 @@ fn a_grid_may_be_larger_than_the_machine() -> Result<(), Error> {
     if world().size() > 1 {
         let grid = Grid::new([1 << 22, 1 << 16]).halo(1).split(world());
         let (mut u, middle) = (Field::<f64, 2>::zeros(&grid)?, (1 << 21) as f64 - 0.5);
-        Sources::new(&grid, &[[middle, 7.0]], Interpolation::Linear, &ndarray::arr2(&[[8.0]]))?.inject(&mut u).run()?;
+        Sources::new(&grid, &[[middle, 7.0]], Interpolation::Linear, &ndarray::arr2(&[[8.0]]))?
+            .inject(&mut u)
+            .run()?;
         let mut receiver = Receivers::new(&grid, &[[middle, 7.5]], Interpolation::Linear)?;
         receiver.record(&u).run()?;
         assert_eq!(receiver.traces()[[0, 0]], 2.0);
@@ -80,14 +88,18 @@ fn a_grid_may_be_larger_than_the_machine() -> Result<(), Error> {
 
 #[test]
 fn ranks_share_the_cores() {
-    let (ranks, cores) = (world().size(), std::fs::read_to_string("/proc/cpuinfo").unwrap().matches("processor\t").count());
+    let (ranks, cores) = (
+        world().size(),
+        std::fs::read_to_string("/proc/cpuinfo").unwrap().matches("processor\t").count(),
+    );
     assert!(ranks * rayon::current_num_threads() <= cores.max(ranks));
 }
 
 #[test]
 fn any_communicator_will_do() -> Result<(), Error> {
     let (rank, size) = (world().rank(), world().size());
-    let half = SimpleCommunicator::world().split_by_color(Color::with_value(rank as i32 / 2)).unwrap();
+    let half =
+        SimpleCommunicator::world().split_by_color(Color::with_value(rank as i32 / 2)).unwrap();
     let ranks = Ranks::of(&half)?;
     assert_eq!((ranks.rank(), ranks.size()), (rank % 2, (size - rank / 2 * 2).min(2)));
     let u = Field::from_fn(&Grid::new([6, 6]).split(ranks), |_| (rank / 2) as i64 + 1)?;
@@ -97,7 +109,8 @@ fn any_communicator_will_do() -> Result<(), Error> {
     fn copy(from: &Field<f64, 1>, to: &mut Field<f64, 1>) {
         to = from;
     }
-    let [from, mut to] = [ranks, world()].map(|own| Field::from_fn(&Grid::new([4]).split(own), noise).unwrap());
+    let [from, mut to] =
+        [ranks, world()].map(|own| Field::from_fn(&Grid::new([4]).split(own), noise).unwrap());
     if ranks.size() > 1 {
         assert!(copy(&from, &mut to).unwrap_err().to_string().ends_with("split over two"));
     }

@@ -8,7 +8,10 @@ use stencil_runtime::prelude::*;
 
 use crate::{heat, noise, splits, world};
 
-fn assert_alike<R: PartialEq + Debug, const N: usize>(grid: Grid<N>, run: impl Fn(&Grid<N>) -> Result<R, Error>) {
+fn assert_alike<R: PartialEq + Debug, const N: usize>(
+    grid: Grid<N>,
+    run: impl Fn(&Grid<N>) -> Result<R, Error>,
+) {
     let expected = run(&grid).unwrap();
     for split in splits(grid) {
         assert!(run(&split).unwrap() == expected, "{split:?}");
@@ -34,8 +37,12 @@ fn sources_are_neither_lost_nor_doubled() -> Result<(), Error> {
     let grid = Grid::new([8]).split(world());
     let mut u = Field::<f64, 1>::zeros(&grid)?;
     let signals = arr2(&[[4.0, 4.0, 1.0]]);
-    Sources::new(&grid, &[[3.25], [3.25], [4.0]], Interpolation::Linear, &signals)?.inject(&mut u).run()?;
-    Sources::new(&grid, &[], Interpolation::Linear, &Array2::zeros([1, 0]))?.inject(&mut u).run()?;
+    Sources::new(&grid, &[[3.25], [3.25], [4.0]], Interpolation::Linear, &signals)?
+        .inject(&mut u)
+        .run()?;
+    Sources::new(&grid, &[], Interpolation::Linear, &Array2::zeros([1, 0]))?
+        .inject(&mut u)
+        .run()?;
     let mut receiver = Receivers::new(&grid, &[[3.5]], Interpolation::Linear)?;
     receiver.record(&u).run()?;
     assert_eq!(u.view(), arr1(&[0.0, 0.0, 0.0, 6.0, 3.0, 0.0, 0.0, 0.0]));
@@ -58,7 +65,11 @@ fn deep_bands_with_each_kind_of_edge() {
 #[test]
 fn a_shot_with_a_residual_and_a_wall() {
     #[stencil(axes(y, x))]
-    fn wave(u: &mut TimeField<f64, 2>, speed: &Field<f64, 2>, damping: &Field<f64, 1>) -> (f64, f64) {
+    fn wave(
+        u: &mut TimeField<f64, 2>,
+        speed: &Field<f64, 2>,
+        damping: &Field<f64, 1>,
+    ) -> (f64, f64) {
         let new = 2.0 * u - u[t - 1] + speed * laplace::<4>(&u) * damping[y];
         u[t + 1] = new;
         (sum(new * new), min(new))
@@ -71,7 +82,8 @@ fn a_shot_with_a_residual_and_a_wall() {
 
     for (steps, periodic) in [(2, true), (25, true), (25, false)] {
         assert_alike(Grid::new([190, 171]).halo(2).periodic([periodic; 2]), |grid| {
-            let (mut u, speed) = (TimeField::from_fn(grid, 2, noise)?, Field::from_fn(grid, |at| 0.2 * noise(at))?);
+            let (mut u, speed) =
+                (TimeField::from_fn(grid, 2, noise)?, Field::from_fn(grid, |at| 0.2 * noise(at))?);
             let damping = Field::from_fn(&Grid::new([190]), noise)?;
             let walls = Points::new(grid, (0..171).map(|i| ([i * 189 / 170, i], 0.01)))?;
             let positions = [[94.6, 85.5], [0.5, 169.2], [47.5, 42.4]];

@@ -43,7 +43,8 @@ pub fn check(recipes: &[Recipe]) -> Vec<Option<Failure>> {
 
 fn package(recipes: &[Recipe]) -> Package {
     let [runtime, oracle] = ["stencil-runtime", "tests/oracle"].map(path_to);
-    let features = [cfg!(feature = "cuda").then_some("cuda"), cfg!(feature = "mpi").then_some("mpi")];
+    let features =
+        [cfg!(feature = "cuda").then_some("cuda"), cfg!(feature = "mpi").then_some("mpi")];
     let features = Value::from_iter(features.into_iter().flatten());
     // Uniform code is ordinary Rust, whose integers wrap only without overflow checks.
     let manifest = format!(
@@ -118,7 +119,8 @@ fn run(program: &Path, case: usize) -> Option<Failure> {
 fn run_under(launcher: &str, program: &Path, case: usize) -> Option<Failure> {
     let mut words = launcher.split_whitespace().map(Path::new).chain([program]);
     let output = Command::new(words.next()?).args(words).arg(case.to_string()).output().unwrap();
-    let message = format!("{}\n{launcher} {}", String::from_utf8_lossy(&output.stderr).trim(), output.status);
+    let message =
+        format!("{}\n{launcher} {}", String::from_utf8_lossy(&output.stderr).trim(), output.status);
     let kind = message.split_whitespace().next().unwrap_or_default().to_string();
     (!output.status.success()).then_some(Failure { kind, message })
 }

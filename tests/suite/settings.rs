@@ -8,8 +8,8 @@ use ndarray::{Array, ArrayRef, Dimension};
 use proptest::test_runner::{Config, RngSeed};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use stencil_runtime::__private::{Costs, Machine};
-use stencil_runtime::{Device, Grid};
 use stencil_runtime::InstructionSet::{Avx2, Avx512, Portable};
+use stencil_runtime::{Device, Grid};
 
 /// Caches so small, and threads so cheap, that a grid of a few hundred points crosses every seam.
 const TINY: Costs = Costs { l1: 512, l2: 4096, shared: 0, wake: 1 };
@@ -65,7 +65,9 @@ pub fn on_each_cpu(check: impl Fn(Machine) + Sync) {
         (Portable, TINY, 2),
     ];
     // Instruction sets are nothing to ranks, which are slow when they share cores.
-    for (instruction_set, costs, threads) in all.into_iter().take(if is_split() { 2 } else { all.len() }) {
+    for (instruction_set, costs, threads) in
+        all.into_iter().take(if is_split() { 2 } else { all.len() })
+    {
         pool(threads).install(|| check(Machine::new(instruction_set, costs).on_cpu()));
     }
 }

@@ -30,7 +30,9 @@ impl Failure {
     /// point last.
     pub fn order(&self, call: usize) -> [i64; 3 + 2 * RANK] {
         let head = [self.step, call, self.unit].map(|own| own as i64);
-        std::array::from_fn(|word| head.get(word).copied().unwrap_or_else(|| self.turn[word - 3] as i64))
+        std::array::from_fn(|word| {
+            head.get(word).copied().unwrap_or_else(|| self.turn[word - 3] as i64)
+        })
     }
 }
 

@@ -55,7 +55,11 @@ impl Machine {
     /// The same, on the GPU that some of the arguments are on.
     #[inline]
     pub(crate) fn with_device_of(self, sources: &[Source<'_>]) -> Result<Self, Error> {
-        let mut devices = sources.iter().filter_map(Source::grid).map(|grid| grid.device).filter(|&own| own != Device::Cpu);
+        let mut devices = sources
+            .iter()
+            .filter_map(Source::grid)
+            .map(|grid| grid.device)
+            .filter(|&own| own != Device::Cpu);
         let device = devices.next().unwrap_or(self.device);
         if let Some(other) = devices.find(|&own| own != device) {
             let problem = format!(

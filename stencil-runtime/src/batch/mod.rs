@@ -54,11 +54,22 @@ impl<'a> Stint<'a> {
         Some(self.fault(launch, failure.step, failure.point, failure.fault))
     }
 
-    pub fn fault(&self, launch: &Launch<'_>, step: usize, point: [isize; RANK], fault: Fault) -> Error {
+    pub fn fault(
+        &self,
+        launch: &Launch<'_>,
+        step: usize,
+        point: [isize; RANK],
+        fault: Fault,
+    ) -> Error {
         // A sweep may run on columns beyond the covered ones.
         let all = launch.coverage.hull();
         let index = |axis: usize| point[axis].clamp(all.start[axis], all.end[axis] - 1);
         let point = (RANK - launch.info.rank..RANK).map(|axis| index(axis) as usize).collect();
-        Error::Fault { kernel: launch.info.name, fault, point, step: self.all.first_step + self.done + step }
+        Error::Fault {
+            kernel: launch.info.name,
+            fault,
+            point,
+            step: self.all.first_step + self.done + step,
+        }
     }
 }

@@ -30,12 +30,19 @@ pub(super) struct Group {
 }
 
 #[inline]
-pub(super) fn tasks<'a>(executors: &'a [Executor<'a>], share: Option<&Share>, tasks: &mut SmallVec<Task<'a>, 1>) {
+pub(super) fn tasks<'a>(
+    executors: &'a [Executor<'a>],
+    share: Option<&Share>,
+    tasks: &mut SmallVec<Task<'a>, 1>,
+) {
     for executor in executors.iter().filter(|own| own.is_ever_needed()) {
-        let mut windows = share.map(|share| (share.windows[executor.launch.number].iter(), share.steps.start));
+        let mut windows =
+            share.map(|share| (share.windows[executor.launch.number].iter(), share.steps.start));
         executor.launch.for_each_job(|job| {
             let mut task = Task::new(executor, job);
-            task.windows = windows.as_mut().and_then(|(all, first)| Some(Box::new(Clipped::new(&task.act, all.next()?, *first))));
+            task.windows = windows.as_mut().and_then(|(all, first)| {
+                Some(Box::new(Clipped::new(&task.act, all.next()?, *first)))
+            });
             if task.windows.as_ref().is_none_or(|own| !own.frame.is_empty()) {
                 tasks.push(task);
             }
@@ -235,8 +242,12 @@ impl Group {
                 period => frame.len(level) + skew.margin(level) <= period,
             })
         });
-        let extent = |task: &Task<'_>| task.counts.with_all(array::from_fn(|level| is_framed[level] && !uncut[level]), &task.frame());
-        let periodic: [bool; RANK] = array::from_fn(|level| periods[level] > 0 && may_wrap(level) && !is_framed[level]);
+        let extent = |task: &Task<'_>| {
+            task.counts
+                .with_all(array::from_fn(|level| is_framed[level] && !uncut[level]), &task.frame())
+        };
+        let periodic: [bool; RANK] =
+            array::from_fn(|level| periods[level] > 0 && may_wrap(level) && !is_framed[level]);
         let bounds = tasks.iter().fold(Bounds::EMPTY, |hull, task| hull.hull(&extent(task)));
         let bounds = (0..RANK)
             .filter(|&level| periodic[level])

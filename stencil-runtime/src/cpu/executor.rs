@@ -189,7 +189,8 @@ impl<'a> Executor<'a> {
             launch.coverage.hull().volume().saturating_mul(Launch::bytes_per_point(&[launch]))
                 > machine.costs.l2
         };
-        let may_swap = batch.calls == 1 && batch.steps() > 1 && stint.ranks == Ranks::ONE && is_large();
+        let may_swap =
+            batch.calls == 1 && batch.steps() > 1 && stint.ranks == Ranks::ONE && is_large();
         let swaps = if may_swap { Swap::all(launch, batch.steps()) } else { Vec::new() };
         swaps.iter().for_each(|swap| batch.rehouse(|buffer, step| swap.home(launch, buffer, step)));
         Self {

@@ -16,8 +16,7 @@ use crate::plan::{Job, Launch, Supply, UNCUT};
 pub(crate) fn explain(stint: &Stint<'_>, launches: &[Launch<'_>]) -> String {
     let (steps, alarm) = (stint.steps.len(), &AtomicUsize::new(usize::MAX));
     let short = &Stint { steps: 0..steps.clamp(1, 2), ..*stint };
-    let executor =
-        |launch| Executor::new(Batch::new(short, launch, iter::empty(), alarm), stint);
+    let executor = |launch| Executor::new(Batch::new(short, launch, iter::empty(), alarm), stint);
     let executors: Vec<_> = launches.iter().map(executor).collect();
     let mut tasks = SmallVec::new();
     if steps > 0 {

@@ -29,7 +29,12 @@ pub(crate) fn run(
     let (clock, mut memory) = ((!watch.meters.is_empty()).then(Instant::now), Vec::new());
     for (launch, uniforms) in launches.iter().zip(stint.uniforms) {
         let partition = stint.session.map(|_| split::partition(launch, stint.ranks)).transpose()?;
-        allocate(launch, &uniforms.code, partition.map(|own| (own, stint.ranks.rank())), &mut memory)?;
+        allocate(
+            launch,
+            &uniforms.code,
+            partition.map(|own| (own, stint.ranks.rank())),
+            &mut memory,
+        )?;
     }
     for launch in &mut *launches {
         launch.begin();
@@ -109,7 +114,12 @@ struct Allocated {
 }
 
 #[inline]
-fn allocate(launch: &Launch<'_>, code: &Code, part: Option<(Partition, usize)>, all: &mut Vec<Allocated>) -> Result<(), Error> {
+fn allocate(
+    launch: &Launch<'_>,
+    code: &Code,
+    part: Option<(Partition, usize)>,
+    all: &mut Vec<Allocated>,
+) -> Result<(), Error> {
     let schedule = launch.schedule;
     for (buffer, (own, kind)) in schedule.buffers.iter().zip(code.kinds).enumerate() {
         let (shape, layout) = match (own.home, launch.list) {
@@ -128,11 +138,8 @@ fn allocate(launch: &Launch<'_>, code: &Code, part: Option<(Partition, usize)>, 
             Some((partition, rank)) => Scratch::sparse(bytes, partition.dense_bytes(rank, bytes)),
             None => Scratch::new(bytes),
         };
-        let mut memory = memory.ok_or(Error::Allocation {
-            shape,
-            halo,
-            bytes: ByteCount(Some(bytes)),
-        })?;
+        let mut memory =
+            memory.ok_or(Error::Allocation { shape, halo, bytes: ByteCount(Some(bytes)) })?;
         let start = memory.reserve(bytes);
         let home = layout
             .map_or(Stream::per_entry(start, [kind.size() as isize, 0, 0]), |layout| {

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use super::call::{Call, Turn};
 use super::geometry::Geometry;
 use super::memory::{Homes, Spot};
-use super::plan::Function;
+use super::plan::{Function, Kernel};
 use super::status::Status;
 use crate::batch::StageOf;
 use crate::bounds::Bounds;
@@ -63,12 +63,12 @@ impl Call<'_> {
     /// `spots` has one for each of the function's places, and `log` is the address of its faults or 0.
     pub fn arguments(
         &self,
-        (function, geometry): (&Function, &Geometry),
+        (kernel, function, geometry): (Kernel<'_>, &Function, &Geometry),
         Turn { step, serial, .. }: Turn,
         (homes, spots): (&mut Homes, &[Spot]),
         (status, log): (&Status, u64),
     ) -> Result<Words, Error> {
-        let (kernel, batch, launch) = (self.kernel, self.kernel.batch, self.kernel.batch.launch);
+        let (batch, launch) = (kernel.batch, kernel.batch.launch);
         let mut words = Words(Vec::with_capacity(160));
         words.bounds(&geometry.starts);
         words.sizes(geometry.spacing.into_iter().chain([geometry.planes(), 0, 0, 0]));
@@ -79,7 +79,7 @@ impl Call<'_> {
             status.memory.start,
             status.records(batch),
             log,
-            status.totals(batch, step),
+            if kernel.window.is_none_or(|own| own.is_own) { status.totals(batch, step) } else { 0 },
         ]);
         words.extend(self.list);
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::arguments::FIRST_BLOCK;
 use super::geometry::Geometry;
 use super::memory::{Homes, Spot};
-use super::plan::{Function, Kernel, Place, Plan, Style};
+use super::plan::{Function, Kernel, Place, Plan, Style, Window};
 use super::status::{self, Status};
 use super::{rim, source};
 use crate::batch::StageOf;
@@ -72,8 +72,12 @@ impl<'a> Call<'a> {
             let spots = call.spots(function, 0, homes, false)?;
             for step in (0..steps).take(batch.steps() + 1 - function.depth()) {
                 let turn = Turn { step, swaps: 0, serial: 0 };
-                let words =
-                    call.arguments((function, geometry), turn, (homes, &spots), (status, 0))?;
+                let words = call.arguments(
+                    (kernel, function, geometry),
+                    turn,
+                    (homes, &spots),
+                    (status, 0),
+                )?;
                 let bytes = size_of::<u64>() * (words.len() + spots.len());
                 if bytes > MOST_ARGUMENT_BYTES {
                     let problem = format!(
@@ -150,12 +154,28 @@ impl<'a> Call<'a> {
     pub fn launch(
         &self,
         number: usize,
-        turn: Turn,
+        (turn, window): (Turn, Option<&Window>),
         homes: &mut Homes,
         status: &Status,
     ) -> Result<(), Error> {
-        let (gpu, kernel, function) = (homes.gpu, self.kernel, &self.plan.functions[number]);
-        let Some(geometry) = &self.geometries[number] else { return Ok(()) };
+        let (gpu, kernel, function) =
+            (homes.gpu, Kernel { window, ..self.kernel }, &self.plan.functions[number]);
+        let Some(whole) = &self.geometries[number] else { return Ok(()) };
+        // Faults are placed in the box around all points, whatever the window.
+        let part = window.map(|_| {
+            Geometry::new(kernel, function, gpu.multiprocessors)
+                .map(|own| Geometry { hull: whole.hull, ..own })
+        });
+        let mend = || {
+            if window.is_none_or(|own| own.mends_halos) {
+                self.mend_halos(function, turn, gpu)
+            } else {
+                Ok(())
+            }
+        };
+        let Some(geometry) = part.as_ref().map_or(Some(whole), Option::as_ref) else {
+            return mend();
+        };
         let spots = self.spots(function, turn.swaps, homes, true)?;
         let addresses = Vec::from_iter(spots.iter().map(|spot| spot.origin));
         let is_tentative = function.is_tentative(kernel);
@@ -167,8 +187,12 @@ impl<'a> Call<'a> {
         let saved = if defers { self.save(function, &spots, gpu, status)? } else { Vec::new() };
         loop {
             let log_start = log.as_ref().map_or(0, |log| log.start);
-            let mut words =
-                self.arguments((function, geometry), turn, (homes, &spots), (status, log_start))?;
+            let mut words = self.arguments(
+                (kernel, function, geometry),
+                turn,
+                (homes, &spots),
+                (status, log_start),
+            )?;
             for (first, blocks) in geometry.parts(gpu.most_blocks) {
                 words[FIRST_BLOCK..][..3].copy_from_slice(&first.map(|block| block as u64));
                 // SAFETY: the source and the arguments come from one plan; invariants 5, 6 and 13.
@@ -191,7 +215,7 @@ impl<'a> Call<'a> {
             saved.iter().try_for_each(|(start, copy)| unsafe { copy.copy_to(*start) })?;
             StageOf { batch: kernel.batch, step: turn.step, stage: 0 }.force(slot);
         }
-        self.mend_halos(function, turn, gpu)
+        mend()
     }
 
     /// Copies of all that a function changes, so that it can start again once it has its uniforms.

@@ -11,6 +11,7 @@ mod geometry;
 mod memory;
 mod patch;
 mod plan;
+mod queue;
 mod rim;
 mod source;
 mod status;

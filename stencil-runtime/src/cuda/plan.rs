@@ -65,6 +65,17 @@ pub(super) struct Kernel<'a> {
     pub schedule: &'static Schedule,
     pub code: &'static CudaCode,
     pub kinds: &'static [Kind],
+    /// If it is to run on only some of its points.
+    pub window: Option<&'a Window>,
+}
+
+/// One of the boxes in which a rank runs a pass.
+pub(super) struct Window {
+    /// For each stage.
+    pub points: Vec<Bounds>,
+    /// Whether they count for reductions, and whether the halos are to follow them at once.
+    pub is_own: bool,
+    pub mends_halos: bool,
 }
 
 impl<'a> Kernel<'a> {
@@ -79,7 +90,13 @@ impl<'a> Kernel<'a> {
             );
             return Err(Error::Device { problem });
         }
-        let kernel = Self { batch, schedule: launch.schedule, code, kinds: batch.code().kinds };
+        let kernel = Self {
+            batch,
+            schedule: launch.schedule,
+            code,
+            kinds: batch.code().kinds,
+            window: None,
+        };
         Ok((!launch.coverage.is_empty()).then_some(kernel))
     }
 
@@ -89,12 +106,13 @@ impl<'a> Kernel<'a> {
 
     /// The points that a stage runs on.
     pub fn points(&self, stage: usize) -> Bounds {
-        match self.batch.launch.list {
-            Some(list) => list.hull,
-            None => {
-                let lacks = self.schedule.lacked_by(&self.schedule.stages[stage]);
-                self.batch.launch.demand.stages[stage].flattened(lacks)
-            }
+        let (launch, lacks) =
+            (self.batch.launch, self.schedule.lacked_by(&self.schedule.stages[stage]));
+        match (launch.list, self.window) {
+            (Some(_), Some(window)) => window.points[stage],
+            (Some(list), None) => list.hull,
+            (None, Some(window)) => window.points[stage].flattened(lacks),
+            (None, None) => launch.demand.stages[stage].flattened(lacks),
         }
     }
 

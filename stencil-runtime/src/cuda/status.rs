@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use super::plan::Kernel;
 use super::totals;
-use crate::batch::{Batch, StageOf, Totals};
+use crate::batch::{Batch, StageOf};
 use crate::bounds::{Bounds, RANK};
 use crate::device::{Gpu, Memory};
 use crate::error::{Error, Fault};
 use crate::kernel::Step;
 use crate::kernel::schedule::{Axes, Schedule, Stage};
+use crate::reduce::Total;
 
 /// The first words, as in `source/thread.cuh`. A least number is kept as its complement.
 const FIRST_FAILED_LAUNCH: usize = 0;
@@ -90,9 +91,9 @@ impl Status {
         self.memory.words(self.memory.bytes / WORD)
     }
 
-    pub fn values(&self, words: &[u64], batch: &Batch<'_>, step: usize) -> Totals {
+    pub fn found(&self, words: &[u64], batch: &Batch<'_>, step: usize) -> Vec<Total> {
         let reductions = totals::all(batch.launch.schedule, batch.code().kinds);
-        reductions.map(|own| own.value(&words[self.words_of(batch, step)..])).collect()
+        reductions.map(|own| own.total(&words[self.words_of(batch, step)..])).collect()
     }
 
     /// The place of the first point of each check that has failed, and that check.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::element::{Element, Kind, Number, Primitive, with_kind};
+use crate::element::{Element, Kind, Primitive, with_kind};
 use crate::kernel::schedule::Schedule;
 use crate::reduce::{Reducer, Total};
 use crate::simd::Available;
@@ -53,10 +53,10 @@ impl Way {
 
 impl Reduction {
     /// `words` are those of the whole step.
-    pub fn value(&self, words: &[u64]) -> Number {
+    pub fn total(&self, words: &[u64]) -> Total {
         let (mut total, words) = (Total::new(self.reducer, self.kind), &words[self.words.clone()]);
         match (self.way, words[0]) {
-            (Way::WrappingSum, sum) => return Number::new(sum.cast_signed()),
+            (Way::WrappingSum, sum) => total.import(&mut &[sum][..], &mut &[][..]),
             (Way::ExactSum, _) => {
                 total.add_digits(bytemuck::cast_slice(&words[..DIGITS]));
                 let others =
@@ -71,7 +71,7 @@ impl Reduction {
                 with_kind!(self.kind, T => add(&mut total, ranked::<T>(rank)));
             }
         }
-        total.value()
+        total
     }
 }
 

@@ -264,7 +264,7 @@ pub(crate) struct Memory {
 impl Memory {
     pub fn of(gpu: &'static Gpu, bytes: &[u8]) -> Result<Self, Error> {
         let memory = gpu.allocate(bytes.len())?;
-        memory.upload(bytes).map(|()| memory)
+        memory.upload(0, bytes).map(|()| memory)
     }
 
     /// # Safety
@@ -300,29 +300,29 @@ impl Memory {
         })
     }
 
-    /// Sets its first bytes. It waits, since the driver may read them later than it is asked to.
-    pub fn upload(&self, bytes: &[u8]) -> Result<(), Error> {
-        assert!(bytes.len() <= self.bytes);
+    /// Sets its bytes from `offset` on. It waits, since the driver may read them later than it is asked to.
+    pub fn upload(&self, offset: usize, bytes: &[u8]) -> Result<(), Error> {
+        assert!(offset + bytes.len() <= self.bytes);
         // SAFETY: they fit, and are borrowed until the copy is done.
         self.gpu.call("copy to it", || unsafe {
-            result::memcpy_htod_async(self.start, bytes, self.gpu.stream)
+            result::memcpy_htod_async(self.start + offset as u64, bytes, self.gpu.stream)
         })?;
         self.gpu.wait()
     }
 
-    /// Its first bytes, once all that is queued has run.
-    pub fn download(&self, bytes: &mut [u8]) -> Result<(), Error> {
-        assert!(bytes.len() <= self.bytes);
+    /// Its bytes from `offset` on, once all that is queued has run.
+    pub fn download(&self, offset: usize, bytes: &mut [u8]) -> Result<(), Error> {
+        assert!(offset + bytes.len() <= self.bytes);
         // SAFETY: they fit, and are borrowed until the copy is done.
         self.gpu.call("copy from it", || unsafe {
-            result::memcpy_dtoh_async(bytes, self.start, self.gpu.stream)
+            result::memcpy_dtoh_async(bytes, self.start + offset as u64, self.gpu.stream)
         })?;
         self.gpu.wait()
     }
 
     pub fn words(&self, count: usize) -> Result<Vec<u64>, Error> {
         let mut words = vec![0; count];
-        self.download(bytemuck::cast_slice_mut(&mut words)).map(|()| words)
+        self.download(0, bytemuck::cast_slice_mut(&mut words)).map(|()| words)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Copies of the host's data on GPUs, and which of them are up to date.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{array, ptr, slice};
@@ -69,7 +70,7 @@ impl<const PARTS: usize> Mirror<PARTS> {
             for (memory, bytes) in copies[own].parts.iter_mut().zip(parts) {
                 match memory {
                     _ if bytes.is_empty() => *memory = None,
-                    Some(memory) if memory.bytes == bytes.len() => memory.upload(&bytes)?,
+                    Some(memory) if memory.bytes == bytes.len() => memory.upload(0, &bytes)?,
                     _ => *memory = Some(Memory::of(gpu, &bytes)?),
                 }
             }
@@ -91,12 +92,47 @@ impl<const PARTS: usize> Mirror<PARTS> {
         for copy in self.copies().iter_mut() {
             if let (State::Ahead, Some(first)) = (copy.state, &copy.parts[0]) {
                 // SAFETY: the caller's promise, and other threads wait for the lock.
-                first.download(unsafe { slice::from_raw_parts_mut(host, first.bytes) })?;
+                first.download(0, unsafe { slice::from_raw_parts_mut(host, first.bytes) })?;
                 copy.state = State::Level;
             }
             if is_written {
                 copy.state = State::Behind;
             }
+        }
+        Ok(())
+    }
+
+    /// Lets the host use some `spans` of the first part, and hands on to the copies what it `changes` there.
+    ///
+    /// # Safety
+    /// As for [`Self::download`], and no one else uses what changes.
+    pub unsafe fn stage(
+        &self,
+        host: *mut u8,
+        spans: &[Range<usize>],
+        changes: bool,
+        work: impl FnOnce(),
+    ) -> Result<(), Error> {
+        let copies = self.copies();
+        let firsts = |wanted: fn(State) -> bool| {
+            let firsts =
+                copies.iter().filter(move |own| wanted(own.state)).flat_map(|own| &own.parts[0]);
+            firsts.flat_map(|first| {
+                spans
+                    .iter()
+                    .map(move |span| (first, span.start, host.wrapping_add(span.start), span.len()))
+            })
+        };
+        for (first, offset, start, len) in firsts(|state| state == State::Ahead) {
+            // SAFETY: the caller's promise.
+            first.download(offset, unsafe { slice::from_raw_parts_mut(start, len) })?;
+        }
+        work();
+        for (first, offset, start, len) in
+            firsts(|state| state != State::Behind).filter(|_| changes)
+        {
+            // SAFETY: as above.
+            first.upload(offset, unsafe { slice::from_raw_parts(start, len) })?;
         }
         Ok(())
     }

@@ -31,7 +31,13 @@ pub(crate) struct Stock<'a> {
 impl<'a> Stock<'a> {
     pub fn of_field(field: &'a RawField) -> Self {
         let (view, cells) = (&field.view, field.with_fixed_halo());
-        Self { view, field: Some(field), cells, owners: field.grid.partition(), valid: field.valid() }
+        Self {
+            view,
+            field: Some(field),
+            cells,
+            owners: field.grid.partition(),
+            valid: field.valid(),
+        }
     }
 
     pub fn of_array(view: &'a View, shape: [usize; RANK]) -> Self {
@@ -56,8 +62,14 @@ impl<'a> Stock<'a> {
     /// The cells of `part` with no gaps, from `start` on.
     fn packed(&self, part: &Bounds, start: *mut u64) -> View {
         let (shape, size) = (part.shape(), self.view.kind.size());
-        let strides = array::from_fn(|axis| (shape[axis + 1..].iter().product::<usize>() * size) as isize);
-        let first = View { origin: start.cast(), strides, plane: (part.volume() * size) as isize, ..*self.view };
+        let strides =
+            array::from_fn(|axis| (shape[axis + 1..].iter().product::<usize>() * size) as isize);
+        let first = View {
+            origin: start.cast(),
+            strides,
+            plane: (part.volume() * size) as isize,
+            ..*self.view
+        };
         first.starting_at(part.start.map(|index| -index))
     }
 }
@@ -75,12 +87,15 @@ pub(crate) unsafe fn fetch(
 ) -> Result<bool, Error> {
     let mut questions = BTreeMap::<usize, Vec<u64>>::new();
     for (number, (stock, missing)) in stocks.iter().zip(missing).enumerate() {
-        for (rank, part) in missing.iter().flat_map(|own| stock.owners.iter().flat_map(|all| all.owners(own))) {
+        for (rank, part) in
+            missing.iter().flat_map(|own| stock.owners.iter().flat_map(|all| all.owners(own)))
+        {
             let corners = part.start.into_iter().chain(part.end).map(|index| index as u64);
             questions.entry(rank).or_default().extend([number as u64].into_iter().chain(corners));
         }
     }
-    let layouts = stocks.iter().map(|own| (own.cells, own.view.kind, own.view.components, own.owners));
+    let layouts =
+        stocks.iter().map(|own| (own.cells, own.view.kind, own.view.components, own.owners));
     match session.poll((point, Vec::from_iter(layouts)), [is_stopped, !questions.is_empty()])? {
         [true, _] => return Ok(true),
         [_, false] => {
@@ -90,27 +105,33 @@ pub(crate) unsafe fn fetch(
         _ => {}
     }
 
-    let room = |question: &[u64]| vec![0; requests(question).map(|(own, part)| stocks[own].words(&part)).sum()];
+    let room = |question: &[u64]| {
+        vec![0; requests(question).map(|(own, part)| stocks[own].words(&part)).sum()]
+    };
+    // The others wait for the answers, so a GPU's failure is told only after those.
+    let mut outcome = Ok(());
     let answer = |question: &[u64]| {
         let mut words = room(question);
-        for_each_part(stocks, question, &mut words, |stock, part, packed| {
-            assert!(stock.cells.contains(part), "a rank has asked for cells that do not exist");
+        let own = for_each_part(stocks, question, (&mut words, false), |stock, part, packed| {
             // SAFETY: invariant 1 for the stock; `room` has those cells too.
             unsafe { packed.copy_from(stock.view, part) }
         });
+        outcome = outcome.clone().and(own);
         words
     };
     let questions = Vec::from_iter(questions);
-    let mut answers = Vec::from_iter(questions.iter().map(|(rank, question)| (*rank, room(question))));
+    let mut answers =
+        Vec::from_iter(questions.iter().map(|(rank, question)| (*rank, room(question))));
     session.ask(&questions, answer, &mut answers, meanwhile);
+    outcome?;
     for ((_, question), (_, words)) in questions.iter().zip(&mut answers) {
-        for_each_part(stocks, question, &mut mem::take(words), |stock, part, packed| {
+        for_each_part(stocks, question, (&mut mem::take(words), true), |stock, part, packed| {
             // SAFETY: the caller's promise; the meeting has shown that the sender has the same type.
             unsafe {
                 stock.view.copy_from(packed, part);
                 stock.field.iter().for_each(|field| field.images.spread(stock.view, part));
             }
-        });
+        })?;
     }
     stocks.iter_mut().zip(missing).for_each(|(stock, missing)| stock.valid.extend(missing));
     Ok(false)
@@ -123,15 +144,23 @@ fn requests(question: &[u64]) -> impl Iterator<Item = (usize, Bounds)> {
     })
 }
 
-/// Visits each box of a question, and its place in the answer.
+/// Visits each box of a question, and its place in the answer. If that `is_incoming`, the boxes change.
 fn for_each_part(
     stocks: &[Stock<'_>],
     question: &[u64],
-    mut answer: &mut [u64],
-    mut visit: impl FnMut(&Stock<'_>, &Bounds, &View),
-) {
+    (mut answer, is_incoming): (&mut [u64], bool),
+    visit: impl Fn(&Stock<'_>, &Bounds, &View),
+) -> Result<(), Error> {
     for (stock, part) in requests(question).map(|(number, part)| (&stocks[number], part)) {
-        let own = answer.split_off_mut(..stock.words(&part)).expect("room for each box");
-        visit(stock, &part, &stock.packed(&part, own.as_mut_ptr()));
+        assert!(stock.cells.contains(&part), "a rank has asked for cells that do not exist");
+        let own =
+            answer.split_off_mut(..stock.words(&part)).expect("room for each box").as_mut_ptr();
+        let work = || visit(stock, &part, &stock.packed(&part, own));
+        match stock.field {
+            // SAFETY: the promise of `fetch`'s caller.
+            Some(field) => unsafe { field.stage(&part, is_incoming, work) }?,
+            None => work(),
+        }
     }
+    Ok(())
 }

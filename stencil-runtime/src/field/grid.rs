@@ -76,11 +76,15 @@ impl<const N: usize> Grid<N> {
         let size = ranks.size();
         let chosen = match size == 1 && parts == [0; N] {
             true => Some([1; RANK]),
-            false => Partition::choose(size, self.0.cells(), padded(&parts, 1)).map(|own| own.parts),
+            false => {
+                Partition::choose(size, self.0.cells(), padded(&parts, 1)).map(|own| own.parts)
+            }
         };
         self.0.ranks = ranks;
         self.0.parts = chosen.ok_or_else(|| Error::Ranks {
-            problem: format!("{parts:?} parts along the axes cannot make one for each of {size} rank(s)"),
+            problem: format!(
+                "{parts:?} parts along the axes cannot make one for each of {size} rank(s)"
+            ),
         })?;
         Ok(self)
     }
@@ -141,7 +145,9 @@ impl<const N: usize> Grid<N> {
     pub fn part(&self) -> [Range<usize>; N] {
         let all = Bounds::of_shape(self.0.shape);
         let own = self.0.partition().map_or(all, |parts| parts.part(self.0.ranks.rank(), &all));
-        array::from_fn(|axis| own.start[RANK - N + axis] as usize..own.end[RANK - N + axis] as usize)
+        array::from_fn(|axis| {
+            own.start[RANK - N + axis] as usize..own.end[RANK - N + axis] as usize
+        })
     }
 
     /// Where its fields live.

@@ -71,9 +71,27 @@ impl Images {
                     .map(|own| own.source);
                 Some(sources.clone().min()?..sources.max()? + 1)
             };
-            let ranges = [Some(cells.intersection(fixed).range(axis)), of_side(true), of_side(false)];
+            let ranges =
+                [Some(cells.intersection(fixed).range(axis)), of_side(true), of_side(false)];
             let ranges = ranges.into_iter().flatten().filter(|range| !range.is_empty());
-            ranges.flat_map(|range| boxes.iter().map(move |own| own.with(axis, range.clone()))).collect()
+            ranges
+                .flat_map(|range| boxes.iter().map(move |own| own.with(axis, range.clone())))
+                .collect()
+        })
+    }
+
+    /// `cells`, and boxes with all their images.
+    #[cfg(feature = "cuda")]
+    pub fn with_images(&self, cells: &Bounds) -> Vec<Bounds> {
+        (0..RANK).fold(vec![*cells], |boxes, axis| {
+            let of_run = |run: &Run| {
+                let Range { start, end } = run.between(cells.range(axis), isize::MIN..isize::MAX);
+                (start < end).then(|| run.first.cell + start..run.first.cell + end)
+            };
+            let ranges = self.runs[axis].iter().filter_map(of_run).chain([cells.range(axis)]);
+            ranges
+                .flat_map(|range| boxes.iter().map(move |own| own.with(axis, range.clone())))
+                .collect()
         })
     }
 

@@ -30,7 +30,7 @@ pub(crate) use halo::{Image, Images};
 pub(crate) use layout::LINE;
 pub(crate) use points::RawPoints;
 pub(crate) use raw::RawField;
-pub(crate) use series::{Rows, resized};
+pub(crate) use series::{Kept, Rows, resized};
 pub(crate) use storage::Storage;
 pub(crate) use time::RawTimeField;
 pub(crate) use view::{Map, View};

@@ -38,7 +38,8 @@ impl RawField {
 
     /// Disjoint boxes of the interior and the `Fixed` halo that are up to date on this rank.
     pub fn valid(&self) -> Vec<Bounds> {
-        let ghosts = self.holding.as_ref().map(|own| own.ghosts().boxes.clone()).unwrap_or_default();
+        let ghosts =
+            self.holding.as_ref().map(|own| own.ghosts().boxes.clone()).unwrap_or_default();
         [self.own(&self.with_fixed_halo())].into_iter().chain(ghosts).collect()
     }
 
@@ -74,17 +75,20 @@ impl RawField {
     /// Unless all ranks do this.
     #[inline]
     pub fn make_whole(&self) {
-        let Some(holding) = self.holding.as_ref().filter(|own| !own.ghosts().are_all) else { return };
-        let outcome = self.grid.ranks.together("a view of a whole split field", self.number(), |session| {
-            self.to_host(true);
-            self.refresh();
-            let mut stocks = [Stock::of_field(self)];
-            let missing = [stocks[0].missing(&[stocks[0].cells])];
-            // SAFETY: invariant 15.
-            unsafe { fetch((session, ()), false, (&mut stocks, &missing), |_| ()) }?;
-            self.keep(&stocks[0].valid, false);
-            Ok(())
-        });
+        let Some(holding) = self.holding.as_ref().filter(|own| !own.ghosts().are_all) else {
+            return;
+        };
+        let outcome =
+            self.grid.ranks.together("a view of a whole split field", self.number(), |session| {
+                self.to_host(false);
+                self.refresh();
+                let mut stocks = [Stock::of_field(self)];
+                let missing = [stocks[0].missing(&[stocks[0].cells])];
+                // SAFETY: invariant 15.
+                unsafe { fetch((session, ()), false, (&mut stocks, &missing), |_| ()) }?;
+                self.keep(&stocks[0].valid, false);
+                Ok(())
+            });
         outcome.unwrap_or_else(|error| panic!("{error}"));
         holding.ghosts().are_all = true;
     }
@@ -102,7 +106,10 @@ impl RawField {
             let missing = [stocks[0].missing(target.map(|_| cells).as_slice())];
             // SAFETY: the caller's promise, and invariant 1. No one asks the root for anything.
             unsafe {
-                target.iter().filter(|_| !own.is_empty()).for_each(|to| to.copy_from(&self.view, &own));
+                target
+                    .iter()
+                    .filter(|_| !own.is_empty())
+                    .for_each(|to| to.copy_from(&self.view, &own));
                 fetch((session, ()), false, (&mut stocks, &missing), |_| ()).map(drop)
             }
         })

@@ -47,7 +47,11 @@ impl RawField {
         #[cfg(feature = "cuda")]
         let mirror = super::resident::reserve(grid.device, layout.size)?;
         let storage = match grid.partition() {
-            Some(all) => Storage::sparse(layout.size, components, all.dense_bytes(grid.ranks.rank(), layout.plane)),
+            Some(all) => Storage::sparse(
+                layout.size,
+                components,
+                all.dense_bytes(grid.ranks.rank(), layout.plane),
+            ),
             None => Storage::zeroed(layout.size),
         };
         let storage = storage.ok_or_else(|| refused(Some(layout.size)))?;
@@ -176,6 +180,19 @@ impl RawField {
     #[cfg(not(feature = "cuda"))]
     #[inline]
     pub fn to_host(&self, _is_written: bool) {}
+
+    /// # Safety
+    /// As with the feature.
+    #[cfg(not(feature = "cuda"))]
+    pub unsafe fn stage(
+        &self,
+        _: &Bounds,
+        _changes: bool,
+        work: impl FnOnce(),
+    ) -> Result<(), Error> {
+        work();
+        Ok(())
+    }
 
     /// Before the host changes it.
     pub fn mark_stale(&mut self) {

@@ -1,5 +1,6 @@
 //! Moves fields and lists to a GPU and back. A copy there has the layout that the host has.
 
+use std::ops::Range;
 use std::slice;
 
 use bytemuck::{cast_slice, pod_collect_to_vec};
@@ -8,10 +9,13 @@ use super::halo::Image;
 use super::points::RawPoints;
 use super::raw::RawField;
 use super::view::Map;
-use crate::bounds::RANK;
+use crate::bounds::{Bounds, RANK};
 use crate::device::{Device, Gpu, Mirror};
 use crate::element::{Number, bits, with_kind};
 use crate::error::Error;
+
+/// In bytes. Copying a shorter gap along takes less time than starting another copy.
+const LEAST_GAP: usize = 256 << 10;
 
 /// A field's addresses on a GPU.
 #[derive(Clone, Copy)]
@@ -41,7 +45,39 @@ impl RawField {
         outcome.unwrap_or_else(|error| panic!("{error}"));
     }
 
-    /// The same for a GPU, which also gets its halo up to date.
+    /// Runs `work` on the host, which reads some `cells`, or `changes` them and their images. Only those
+    /// go to and from a GPU.
+    ///
+    /// # Safety
+    /// No one else uses what changes.
+    pub unsafe fn stage(
+        &self,
+        cells: &Bounds,
+        changes: bool,
+        work: impl FnOnce(),
+    ) -> Result<(), Error> {
+        let (host, mut spans) = (self.storage.start(), Vec::<Range<usize>>::new());
+        let boxes = if changes { self.images.with_images(cells) } else { vec![*cells] };
+        for (own, view) in boxes
+            .iter()
+            .flat_map(|own| (0..self.view.components).map(move |q| (own, self.view.component(q))))
+        {
+            for (w, z) in own.range(0).flat_map(|w| own.range(1).map(move |z| (w, z))) {
+                let offset = |y: isize, x: isize| view.address([w, z, y, x]).addr() - host.addr();
+                let span = offset(own.start[2], own.start[3])..offset(own.end[2] - 1, own.end[3]);
+                match spans.last_mut() {
+                    Some(last) if (last.end..last.end + LEAST_GAP).contains(&span.start) => {
+                        last.end = span.end
+                    }
+                    _ => spans.push(span),
+                }
+            }
+        }
+        // SAFETY: invariant 14, and the caller's promise.
+        unsafe { self.mirror.stage(host, &spans, changes, work) }
+    }
+
+    /// As [`Self::to_host`] for a GPU, which also gets its halo up to date.
     pub fn to_gpu(&self, gpu: &'static Gpu, is_written: bool) -> Result<Resident, Error> {
         let (host, size) = (self.storage.start(), self.storage.size);
         let Some([start, images]) = self.mirror.addresses(gpu, is_written) else {

@@ -11,6 +11,7 @@ use crate::element::Element;
 /// # Safety
 /// The rows that it reserves hold valid numbers of one type, and stay where they are until it is
 /// next called.
+#[cfg_attr(not(feature = "checkpoint"), allow(dead_code))]
 pub(crate) unsafe trait Rows {
     /// The length of its rows, if it has one yet.
     fn width(&self) -> Option<usize>;
@@ -21,6 +22,23 @@ pub(crate) unsafe trait Rows {
 
     /// Records that the first `rows` of those have been used.
     fn commit(&mut self, width: usize, rows: usize);
+
+    /// What it remembers of its calls.
+    fn kept(&mut self) -> Kept;
+
+    /// Whether that could have this many numbers for each.
+    fn can_keep(&self, width: usize) -> bool;
+
+    /// Makes room for that of other calls. `None` if there is not enough memory.
+    fn keep(&mut self, calls: usize, width: usize) -> Option<()>;
+}
+
+/// `width` numbers for each call, with no gaps.
+#[cfg_attr(not(feature = "checkpoint"), allow(dead_code))]
+pub(crate) struct Kept {
+    pub calls: usize,
+    pub width: usize,
+    pub first: *mut u8,
 }
 
 /// Makes `values` this long, with zeros at the end, and returns the address of number `first`.
@@ -86,5 +104,19 @@ unsafe impl<T: Element> Rows for Series<T> {
 
     fn commit(&mut self, width: usize, rows: usize) {
         (self.width, self.rows) = (width, self.rows + rows);
+    }
+
+    fn kept(&mut self) -> Kept {
+        Kept { calls: self.rows, width: self.width, first: self.values.as_mut_ptr().cast() }
+    }
+
+    fn can_keep(&self, _: usize) -> bool {
+        true
+    }
+
+    fn keep(&mut self, calls: usize, width: usize) -> Option<()> {
+        resized(&mut self.values, 0, calls.checked_mul(width)?)?;
+        (self.rows, self.width) = (calls, width);
+        Some(())
     }
 }

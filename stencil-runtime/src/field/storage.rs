@@ -40,7 +40,11 @@ impl Storage {
     /// `size` bytes that start on a cache line, or `None` if the system refuses. Large storage is
     /// backed by memory only where it is touched.
     pub fn zeroed(size: usize) -> Option<Self> {
-        if size < MAPPED { Self::on_heap(size) } else { Self::mapped(size, &MmapOptions::new(), Some(0..size)) }
+        if size < MAPPED {
+            Self::on_heap(size)
+        } else {
+            Self::mapped(size, &MmapOptions::new(), Some(0..size))
+        }
     }
 
     /// The same, of which only a share will be touched, so that it may be larger than the machine's
@@ -49,7 +53,9 @@ impl Storage {
         if size < MAPPED {
             return Self::on_heap(size);
         }
-        let dense = (0..parts).map(|part| size / parts * part).map(|first| first + dense.start..first + dense.end);
+        let dense = (0..parts)
+            .map(|part| size / parts * part)
+            .map(|first| first + dense.start..first + dense.end);
         let mut storage = Self::mapped(size, MmapOptions::new().no_reserve_swap(), dense)?;
         storage.is_untouched = false;
         Some(storage)
@@ -94,20 +100,26 @@ impl Storage {
 
     /// The `dense` bytes get huge pages, and the others do not.
     #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
-    fn mapped(size: usize, options: &MmapOptions, dense: impl IntoIterator<Item = Range<usize>>) -> Option<Self> {
+    fn mapped(
+        size: usize,
+        options: &MmapOptions,
+        dense: impl IntoIterator<Item = Range<usize>>,
+    ) -> Option<Self> {
         // Equal points of different fields should not compete for one cache set.
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let stagger = MADE.fetch_add(1, Ordering::Relaxed) % 16 * 9 * LINE;
 
         let pages = size.checked_add(stagger)?.checked_next_multiple_of(HUGE_PAGE)?;
-        let mapping = MmapRaw::from(options.clone().len(pages.checked_add(HUGE_PAGE)?).map_anon().ok()?);
+        let mapping =
+            MmapRaw::from(options.clone().len(pages.checked_add(HUGE_PAGE)?).map_anon().ok()?);
         let lead = mapping.as_mut_ptr().addr().wrapping_neg() % HUGE_PAGE;
         // Only hints: without huge pages, fields are merely slower.
         #[cfg(target_os = "linux")]
         {
             let _ = mapping.advise(memmap2::Advice::NoHugePage);
             for Range { start, end } in dense.into_iter().filter(|own| !own.is_empty()) {
-                let (start, end) = (start / HUGE_PAGE * HUGE_PAGE, (end + stagger).next_multiple_of(HUGE_PAGE));
+                let (start, end) =
+                    (start / HUGE_PAGE * HUGE_PAGE, (end + stagger).next_multiple_of(HUGE_PAGE));
                 let _ = mapping.advise_range(memmap2::Advice::HugePage, lead + start, end - start);
             }
         }

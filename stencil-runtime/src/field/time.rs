@@ -228,7 +228,7 @@ impl RawTimeField {
         }
     }
 
-    fn lend(&mut self, age: usize) -> &mut RawField {
+    pub fn lend(&mut self, age: usize) -> &mut RawField {
         assert!(age < self.levels, "a time field of {} levels has no level {age}", self.levels);
         if self.lent != Some(age) {
             self.buffers_mut();

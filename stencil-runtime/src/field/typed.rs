@@ -3,7 +3,9 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use ndarray::{Array, ArrayRef, ArrayView, ArrayViewMut, Dim, Dimension, RawArrayViewMut, ShapeBuilder};
+use ndarray::{
+    Array, ArrayRef, ArrayView, ArrayViewMut, Dim, Dimension, RawArrayViewMut, ShapeBuilder,
+};
 
 use super::boundary::Boundary;
 use super::grid::Grid;
@@ -241,14 +243,19 @@ where
     /// # Errors
     /// [`Error::Ranks`] if there is no such rank, or if some rank does not take part.
     #[allow(clippy::type_complexity, reason = "it is the type of a view")]
-    pub fn gather(&self, root: usize) -> Result<Option<Array<T::Scalar, T::Axes<Dim<[usize; N]>>>>, Error> {
+    pub fn gather(
+        &self,
+        root: usize,
+    ) -> Result<Option<Array<T::Scalar, T::Axes<Dim<[usize; N]>>>>, Error> {
         let ranks = self.raw.grid.ranks;
         if root >= ranks.size() {
-            let problem = format!("cannot gather on rank {root}, since there are {} rank(s)", ranks.size());
+            let problem =
+                format!("cannot gather on rank {root}, since there are {} rank(s)", ranks.size());
             return Err(Error::Ranks { problem });
         }
         let shape = self.cells::<T::Axes<Dim<[usize; N]>>>(0, self.raw.interior()).raw_dim();
-        let mut array = (ranks.rank() == root).then(|| Array::from_elem(shape, T::Scalar::default()));
+        let mut array =
+            (ranks.rank() == root).then(|| Array::from_elem(shape, T::Scalar::default()));
         let target = array.as_mut().map(|own| View::of_array(own.as_mut_ptr(), own, N).0);
         // SAFETY: the array has the field's shape and type.
         unsafe { self.raw.gather(root, target.as_ref()) }.map(|()| array)

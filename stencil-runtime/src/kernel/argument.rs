@@ -50,6 +50,7 @@ pub(crate) struct Binding {
     pub key: Key,
     /// The type that it is taken for.
     pub seen_as: TypeId,
+    pub is_writable: bool,
     /// Needs the address that the handle's program has for it, and invariant 4 for that borrow.
     pub borrow: unsafe fn(*mut ()) -> Source<'static>,
 }
@@ -100,7 +101,7 @@ macro_rules! handles {
                     // SAFETY: the caller's promise.
                     unsafe { lend(address.cast()) }
                 };
-                Operand(Source::Handle(Binding { key: self.0, seen_as: TypeId::of::<$seen_as>(), borrow }))
+                Operand(Source::Handle(Binding { key: self.0, seen_as: TypeId::of::<$seen_as>(), is_writable: $writable, borrow }))
             }
         }
     )*};

@@ -181,7 +181,9 @@ impl Act<'_> {
     /// Along each axis that its indices wrap around, their period, and else 0.
     pub fn seams(&self) -> [isize; RANK] {
         let (periods, end) = (self.launch.edges.periods, self.domain().end);
-        array::from_fn(|axis| if self.is_strided() || end[axis] > periods[axis] { 0 } else { periods[axis] })
+        array::from_fn(|axis| {
+            if self.is_strided() || end[axis] > periods[axis] { 0 } else { periods[axis] }
+        })
     }
 
     /// The axes along which a box must hold all its points.

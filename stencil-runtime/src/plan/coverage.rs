@@ -153,7 +153,9 @@ impl Coverage {
 
     /// The tile of the points in a box: each also stands for those that are skipped after it.
     pub fn tile(&self, bounds: &Bounds) -> Bounds {
-        let index = |counts: [isize; RANK]| array::from_fn(|axis| self.first[axis] + self.steps[axis] * counts[axis]);
+        let index = |counts: [isize; RANK]| {
+            array::from_fn(|axis| self.first[axis] + self.steps[axis] * counts[axis])
+        };
         let Bounds { start, end } = self.counts_in(bounds);
         Bounds { start: index(start), end: index(end) }
     }

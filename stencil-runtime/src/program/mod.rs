@@ -3,10 +3,14 @@
 mod kept;
 mod pause;
 mod report;
+#[cfg(feature = "checkpoint")]
+mod restart;
 mod stretch;
 
 use std::any::Any;
 use std::marker::PhantomData;
+#[cfg(feature = "checkpoint")]
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 use std::{fmt, ptr};
@@ -16,9 +20,11 @@ pub use report::{KernelProfile, Profile, Report};
 
 use self::kept::Kept;
 use self::pause::State;
+#[cfg(feature = "checkpoint")]
+use self::restart::Restart;
 use self::stretch::{Statement, Stretch, Typed};
 use crate::batch::{Machine, Meter};
-use crate::call::{Call, Kernel};
+use crate::call::{Call, Kernel, Options};
 use crate::error::Error;
 use crate::kernel::{Handle, Key, Variable};
 
@@ -73,9 +79,11 @@ pub struct Program<'a> {
     progress: Option<Kept<dyn FnMut(usize) + 'a>>,
     is_profiled: bool,
     machine: Option<Machine>,
+    #[cfg(feature = "checkpoint")]
+    restart: Restart,
 }
 
-type Callback<'a> = dyn FnMut(&mut Pause<'_>) + 'a;
+type Callback<'a> = dyn FnMut(&mut Pause<'_>) -> Result<(), Error> + 'a;
 
 /// What [`Program::field`] takes: a `&` or a `&mut` to a field, an ndarray array, or an output of a
 /// point list.
@@ -120,6 +128,8 @@ impl<'a> Program<'a> {
             progress: None,
             is_profiled: false,
             machine: None,
+            #[cfg(feature = "checkpoint")]
+            restart: Restart::default(),
         }
     }
 
@@ -178,9 +188,63 @@ impl<'a> Program<'a> {
 
     /// Calls `callback` after each `steps` steps. It can read and change fields and variables, and
     /// stop the program. Tiles are then at most `steps` deep.
-    pub fn every(&mut self, steps: usize, callback: impl FnMut(&mut Pause<'_>) + 'a) {
+    pub fn every(&mut self, steps: usize, mut callback: impl FnMut(&mut Pause<'_>) + 'a) {
+        self.try_every(steps, move |now| {
+            callback(now);
+            Ok(())
+        });
+    }
+
+    /// The same for a callback that can fail, such as one that writes a file. [`run`](Self::run) then
+    /// returns its error.
+    pub fn try_every(
+        &mut self,
+        steps: usize,
+        callback: impl FnMut(&mut Pause<'_>) -> Result<(), Error> + 'a,
+    ) {
         let callback: Box<Callback<'a>> = Box::new(callback);
         self.callbacks.push((steps, Kept::new(callback)));
+    }
+
+    /// Saves the program's state after each `steps` steps and at its end, when the callbacks have run. It
+    /// needs the cargo feature `checkpoint`.
+    ///
+    /// The state is the step count, each field and array that a call writes or that has a `&mut` handle,
+    /// time levels, series, sources, receivers, uniforms and histories. What a callback keeps for itself is
+    /// no part of it. The last checkpoint stays until the next is whole.
+    ///
+    /// ```
+    /// # use stencil_runtime::prelude::*;
+    /// #[stencil]
+    /// fn grow(u: &mut TimeField<i64, 1>) {
+    ///     u[t + 1] = 2 * u;
+    /// }
+    ///
+    /// # let path = std::env::temp_dir().join(format!("grow-{}.checkpoint", std::process::id()));
+    /// for steps in [4, 10] {
+    ///     let mut u = TimeField::from_fn(&Grid::new([1]), 1, |_| 1)?;
+    ///     let mut program = Program::new();
+    ///     program.add(grow::call(&mut u));
+    ///     program.checkpoint(&path, 100);
+    ///     if path.exists() {
+    ///         program.resume(&path); // the second run takes 6 steps
+    ///     }
+    ///     program.run(steps)?;
+    ///     assert_eq!((u.time(), u.now().view()[0]), (steps, 1 << steps));
+    /// }
+    /// # std::fs::remove_file(path).unwrap();
+    /// # Ok::<(), stencil_runtime::Error>(())
+    /// ```
+    #[cfg(feature = "checkpoint")]
+    pub fn checkpoint(&mut self, path: impl AsRef<Path>, steps: usize) {
+        self.restart.to = Some((path.as_ref().into(), steps));
+    }
+
+    /// Starts from a [`checkpoint`](Self::checkpoint) of a program with the same calls and variables, on any
+    /// ranks or device. The steps that it has taken count for [`run`](Self::run) and for the callbacks.
+    #[cfg(feature = "checkpoint")]
+    pub fn resume(&mut self, path: impl AsRef<Path>) {
+        self.restart.from = Some(path.as_ref().into());
     }
 
     /// Tells `callback` how many steps are done: at most 20 times a second, and at the end. It runs
@@ -201,10 +265,20 @@ impl<'a> Program<'a> {
         self.machine = Some(machine);
     }
 
+    /// Those of its pauses.
+    fn periods(&self) -> impl Iterator<Item = usize> {
+        let periods = self.callbacks.iter().map(|(period, _)| *period);
+        #[cfg(feature = "checkpoint")]
+        let periods = periods.chain(self.restart.to.as_ref().map(|(_, period)| *period));
+        periods
+    }
+
     fn settings(&self) -> Result<Machine, Error> {
         let refused = |problem| Error::Option { kernel: "program", problem };
-        if self.callbacks.iter().any(|(period, _)| *period == 0) {
-            return Err(refused("`every` needs a period of at least 1 step, not 0".into()));
+        if self.periods().any(|period| period == 0) {
+            return Err(refused(
+                "`every` and `checkpoint` need a period of at least 1 step, not 0".into(),
+            ));
         }
         self.machine.map_or_else(Machine::detect, Ok).map_err(refused)
     }
@@ -216,8 +290,7 @@ impl<'a> Program<'a> {
     /// If the arguments of a call do not fit the kernel or each other.
     pub fn explain(&mut self, steps: usize) -> Result<String, Error> {
         let machine = self.settings()?;
-        let period =
-            self.callbacks.iter().map(|(period, _)| *period).filter(|&period| period < steps).min();
+        let period = self.periods().filter(|&period| period < steps).min();
         let mut kernels: Vec<_> = self.statements.iter_mut().map(Statement::borrow).collect();
         let text = Stretch::new(&mut kernels, &mut self.state, machine)?
             .explain(period.unwrap_or(steps))?;
@@ -235,7 +308,7 @@ impl<'a> Program<'a> {
     /// unless a callback or a moving region caused it. Also [`Error::Fault`], after which all
     /// outputs are unspecified.
     pub fn run(self, steps: usize) -> Result<Report, Error> {
-        let machine = self.settings();
+        let (machine, periods) = (self.settings(), Vec::from_iter(self.periods()));
         let Self { mut state, statements, callbacks, progress, is_profiled, .. } = self;
         let mut statements: Vec<_> = statements
             .into_iter()
@@ -247,8 +320,13 @@ impl<'a> Program<'a> {
         let (machine, mut meters) =
             (machine?, vec![Meter::default(); if is_profiled { statements.len() } else { 0 }]);
         let (mut done, mut is_stopped) = (0, false);
+        #[cfg(feature = "checkpoint")]
+        with_stretch(&mut statements, &mut state, machine, |stretch| {
+            done = stretch.start(&self.restart, steps)?;
+            Ok(())
+        })?;
         let names = loop {
-            let due = callbacks.iter().map(|(period, _)| period - done % period);
+            let due = periods.iter().map(|period| period - done % period);
             let until_seen = due.fold(steps - done, usize::min);
             let count = until_seen.min(LONGEST);
             let mut throttled = progress.as_mut().map(|report| {
@@ -259,23 +337,25 @@ impl<'a> Program<'a> {
                     }
                 }
             });
-            let mut kernels: Vec<_> = statements
-                .iter_mut()
-                .map(|(kernel, options, result)| (&mut **kernel, &*options, *result))
-                .collect();
-            let mut stretch = Stretch::new(&mut kernels, &mut state, machine)?;
-            stretch.run(
-                (done..done + count, count == until_seen),
-                throttled.as_mut().map(|report| report as _),
-                &mut meters,
-            )?;
-            let names = stretch.names();
-            drop(stretch);
+            let names = with_stretch(&mut statements, &mut state, machine, |stretch| {
+                let progress = throttled.as_mut().map(|report| report as _);
+                stretch.run((done..done + count, count == until_seen), progress, &mut meters)?;
+                Ok(stretch.names())
+            })?;
             done += count;
             for (_, callback) in
                 callbacks.iter_mut().filter(|(period, _)| count > 0 && done % period == 0)
             {
-                callback(&mut Pause::new(&mut state, done, &mut is_stopped));
+                callback(&mut Pause::new(&mut state, done, &mut is_stopped))?;
+            }
+            #[cfg(feature = "checkpoint")]
+            if let Some((path, period)) = &self.restart.to
+                && count > 0
+                && (done % period == 0 || done == steps || is_stopped)
+            {
+                with_stretch(&mut statements, &mut state, machine, |stretch| {
+                    stretch.save(path, done)
+                })?;
             }
             if done == steps || is_stopped {
                 break names;
@@ -284,6 +364,20 @@ impl<'a> Program<'a> {
         progress.iter_mut().for_each(|report| report(done));
         Ok(Report::new(state, done, is_profiled.then(|| Profile::new(&names, &meters))))
     }
+}
+
+/// Borrows all that the calls use, for as long as `action` takes.
+fn with_stretch<R>(
+    statements: &mut [(Box<dyn stretch::AnyKernel + '_>, Options, usize)],
+    state: &mut State,
+    machine: Machine,
+    action: impl FnOnce(&mut Stretch<'_>) -> Result<R, Error>,
+) -> Result<R, Error> {
+    let mut kernels: Vec<_> = statements
+        .iter_mut()
+        .map(|(kernel, options, result)| (&mut **kernel, &*options, *result))
+        .collect();
+    action(&mut Stretch::new(&mut kernels, state, machine)?)
 }
 
 impl Default for Program<'_> {

@@ -63,8 +63,10 @@ struct Line<'s> {
 
 pub(super) struct Stretch<'s> {
     lines: Vec<Line<'s>>,
-    sources: Operands<'s>,
-    state: &'s mut State,
+    pub sources: Operands<'s>,
+    /// The places of those that callbacks can change.
+    writable: Vec<usize>,
+    pub state: &'s mut State,
     machine: Machine,
 }
 
@@ -75,7 +77,13 @@ impl<'s> Stretch<'s> {
         machine: Machine,
     ) -> Result<Self, Error> {
         let mut bound = vec![None; state.fields.len()];
-        let mut stretch = Self { lines: Vec::new(), sources: Operands::default(), state, machine };
+        let mut stretch = Self {
+            lines: Vec::new(),
+            sources: Operands::default(),
+            writable: Vec::new(),
+            state,
+            machine,
+        };
         for (kernel, options, result) in statements {
             let first = stretch.sources.0.len();
             let (kernel, finish, has_result) = kernel.parts(&mut stretch.sources);
@@ -94,6 +102,9 @@ impl<'s> Stretch<'s> {
                 barrier: None,
             });
         }
+        stretch.writable.extend(
+            bound.iter().flatten().filter(|(_, own)| own.is_writable).map(|(place, _)| place),
+        );
         stretch.machine = machine.with_device_of(&stretch.sources.0)?;
         stretch.find_barriers();
         Ok(stretch)
@@ -207,6 +218,38 @@ impl<'s> Stretch<'s> {
 
     pub fn names(&self) -> Vec<&'static str> {
         self.lines.iter().map(|line| line.kernel.info.name).collect()
+    }
+
+    /// The sources that calls or callbacks can change, each with the name that it has in its first call.
+    #[cfg(feature = "checkpoint")]
+    pub fn changing_sources(&self) -> Vec<(usize, String)> {
+        let uses = self.lines.iter().enumerate().flat_map(|(number, line)| {
+            line.kernel
+                .info
+                .fields
+                .iter()
+                .map(move |field| (number, line, field, line.places[field.argument]))
+        });
+        let mut named = std::collections::BTreeMap::new();
+        for (number, line, field, place) in uses {
+            if field.access.writes()
+                || self.writable.contains(&place)
+                || matches!(self.sources.0[place], Source::Rows(..))
+            {
+                named.entry(place).or_insert_with(|| {
+                    format!("`{}` of call {number}, `{}`", field.name, line.kernel.info.name)
+                });
+            }
+        }
+        named.into_iter().collect()
+    }
+
+    /// Uniforms and histories. A result is worked out again before anything can see it.
+    #[cfg(feature = "checkpoint")]
+    pub fn lasting_variables(&self) -> Vec<usize> {
+        (0..self.state.variables.len())
+            .filter(|&index| self.lines.iter().all(|line| line.result != index))
+            .collect()
     }
 
     /// The calls of each loop, or `None` if the whole stretch is one loop.

@@ -51,7 +51,8 @@ impl Ranks {
         return self::mpi::world();
         // Each copy would do all the work, and write the same files.
         #[cfg(not(feature = "mpi"))]
-        match ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"].iter().find_map(|name| std::env::var(name).ok()) {
+        match ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"].iter().find_map(|name| std::env::var(name).ok())
+        {
             Some(count) if count != "1" => Err(Error::Ranks {
                 problem: format!(
                     "{count} ranks were started, but the cargo feature `mpi` of stencil-runtime is off"

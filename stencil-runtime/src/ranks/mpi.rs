@@ -6,7 +6,7 @@ use std::{array, mem, thread};
 use mpi::attribute::CommAttribute;
 use mpi::collective::SystemOperation;
 use mpi::environment::{self, Threading, Universe};
-use mpi::request::{self, StaticScope};
+use mpi::request::{self, Request, StaticScope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{
     AnyCommunicator, Communicator, CommunicatorCollectives, Destination, Root, Source,
@@ -56,7 +56,9 @@ pub(super) fn of(communicator: &impl Communicator) -> Result<Ranks, Error> {
         return Err(Error::Ranks { problem });
     }
     if communicator.test_inter() {
-        return Err(Error::Ranks { problem: "a grid cannot be split over an intercommunicator".into() });
+        return Err(Error::Ranks {
+            problem: "a grid cannot be split over an intercommunicator".into(),
+        });
     }
     let (rank, size) = (communicator.rank() as usize, communicator.size() as usize);
     if size == 1 {
@@ -98,9 +100,13 @@ impl Drop for Farewell {
     fn drop(&mut self) {
         let attend = |(team, channel): (&'static Team, &'static Channel)| {
             let own: &[u64; WORD] = Box::leak(Box::new(bytemuck::must_cast(team.farewell())));
-            let heard = &mut Box::leak(Box::new([0; WORD]))[..];
+            let heard = &mut Box::leak(Box::new([0_u64; WORD]))[..];
             let greatest = SystemOperation::max();
-            (team, channel, channel.0.immediate_all_reduce_into(StaticScope, &own[..], heard, greatest))
+            (
+                team,
+                channel,
+                channel.0.immediate_all_reduce_into(StaticScope, &own[..], heard, greatest),
+            )
         };
         let teams = mem::take(&mut *TEAMS.lock().unwrap_or_else(PoisonError::into_inner));
         teams.iter().for_each(|(team, _)| team.close());
@@ -126,7 +132,8 @@ unsafe impl Sync for Channel {}
 impl Link for &'static Channel {
     /// It is immediate, since only that matches the one of a [`Farewell`].
     fn meet(&self, own: Word) -> Word {
-        let (own, mut heard): ([u64; WORD], [u64; WORD]) = (bytemuck::must_cast(own), array::repeat(0));
+        let (own, mut heard): ([u64; WORD], [u64; WORD]) =
+            (bytemuck::must_cast(own), array::repeat(0));
         request::scope(|scope| {
             let greatest = SystemOperation::max();
             self.0.immediate_all_reduce_into(scope, &own[..], &mut heard[..], greatest).wait();
@@ -152,42 +159,61 @@ impl Link for &'static Channel {
         bytes.chunks_mut(MOST_WORDS).for_each(|part| root.broadcast_into(part));
     }
 
-    fn post(&self, outgoing: &[Letter]) -> Vec<Letter> {
+    fn post<'a>(&self, outgoing: &'a [Letter]) -> Vec<Letter> {
         let (mut counts, mut expected) = (vec![0_u32; self.0.size() as usize], 0_u32);
         outgoing.iter().for_each(|&(rank, _)| counts[rank] += 1);
         self.0.reduce_scatter_block_into(&counts, &mut expected, SystemOperation::sum());
-        request::multiple_scope(outgoing.len(), |scope, requests| {
-            for (rank, words) in outgoing {
-                let receiver = self.0.process_at_rank(*rank as i32);
-                requests.add(receiver.immediate_send_with_tag(scope, &words[..], POSTED));
-            }
+        request::scope(|scope| {
+            let send = |(rank, words): &'a Letter| {
+                self.0.process_at_rank(*rank as i32).immediate_send_with_tag(
+                    scope,
+                    &words[..],
+                    POSTED,
+                )
+            };
+            let requests = Vec::from_iter(outgoing.iter().map(send));
             let receive = |_| {
                 let (words, status) = self.0.any_process().receive_vec_with_tag(POSTED);
                 (status.source_rank() as usize, words)
             };
             let incoming = (0..expected).map(receive).collect();
-            requests.wait_all(&mut Vec::new());
+            requests.into_iter().for_each(Request::wait_without_status);
             incoming
         })
     }
 
-    fn swap(&self, outgoing: &[Letter], incoming: &mut [Letter], meanwhile: &mut dyn FnMut(&mut dyn FnMut())) {
-        request::multiple_scope(outgoing.len() + incoming.len(), |scope, requests| {
+    fn swap(
+        &self,
+        outgoing: &[Letter],
+        incoming: &mut [Letter],
+        meanwhile: &mut dyn FnMut(&mut dyn FnMut()),
+    ) {
+        request::scope(|scope| {
+            let mut requests = Vec::new();
             for (rank, words) in incoming {
                 let sender = self.0.process_at_rank(*rank as i32);
-                for part in words.chunks_mut(MOST_WORDS) {
-                    requests.add(sender.immediate_receive_into_with_tag(scope, part, SWAPPED));
-                }
+                requests.extend(
+                    words
+                        .chunks_mut(MOST_WORDS)
+                        .map(|part| sender.immediate_receive_into_with_tag(scope, part, SWAPPED)),
+                );
             }
             for (rank, words) in outgoing {
                 let receiver = self.0.process_at_rank(*rank as i32);
-                for part in words.chunks(MOST_WORDS) {
-                    requests.add(receiver.immediate_send_with_tag(scope, part, SWAPPED));
-                }
+                requests.extend(
+                    words
+                        .chunks(MOST_WORDS)
+                        .map(|part| receiver.immediate_send_with_tag(scope, part, SWAPPED)),
+                );
             }
             // Most libraries move large messages only while they are being called.
-            meanwhile(&mut || while requests.test_any().is_some() {});
-            while requests.wait_any().is_some() {}
+            meanwhile(&mut || {
+                requests = mem::take(&mut requests)
+                    .into_iter()
+                    .filter_map(|own| own.test().err())
+                    .collect()
+            });
+            requests.into_iter().for_each(Request::wait_without_status);
         });
     }
 }

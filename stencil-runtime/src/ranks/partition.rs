@@ -26,14 +26,20 @@ impl Partition {
         let mut all = vec![([1; RANK], ranks)];
         for axis in 0..RANK {
             let options = |(parts, left): ([usize; RANK], usize)| {
-                let fits = move |&&own: &&usize| left.is_multiple_of(own) && [0, own].contains(&given[axis]);
+                let fits = move |&&own: &&usize| {
+                    left.is_multiple_of(own) && [0, own].contains(&given[axis])
+                };
                 divisors.iter().filter(fits).map(move |&own| {
-                    (array::from_fn(|other| if other == axis { own } else { parts[other] }), left / own)
+                    (
+                        array::from_fn(|other| if other == axis { own } else { parts[other] }),
+                        left / own,
+                    )
                 })
             };
             all = all.into_iter().flat_map(options).collect();
         }
-        let all = all.into_iter().filter(|&(_, left)| left == 1).map(|(parts, _)| Self { parts, cells });
+        let all =
+            all.into_iter().filter(|&(_, left)| left == 1).map(|(parts, _)| Self { parts, cells });
         all.min_by(|a, b| a.cost().total_cmp(&b.cost()))
     }
 
@@ -58,7 +64,9 @@ impl Partition {
 
     /// The place of a rank along each axis.
     pub fn place(&self, rank: usize) -> [usize; RANK] {
-        array::from_fn(|axis| rank / self.parts[axis + 1..].iter().product::<usize>() % self.parts[axis])
+        array::from_fn(|axis| {
+            rank / self.parts[axis + 1..].iter().product::<usize>() % self.parts[axis]
+        })
     }
 
     fn along(&self, axis: usize, place: usize, all: &Bounds) -> Range<isize> {
@@ -66,7 +74,9 @@ impl Partition {
         let cut = |place: usize| match place {
             0 => all.start[axis],
             _ if place == parts => all.end[axis],
-            _ => ((place as u128 * cells).div_ceil(parts as u128) as isize).max(all.start[axis]).min(all.end[axis]),
+            _ => ((place as u128 * cells).div_ceil(parts as u128) as isize)
+                .max(all.start[axis])
+                .min(all.end[axis]),
         };
         cut(place)..cut(place + 1)
     }
@@ -75,7 +85,9 @@ impl Partition {
     pub fn part(&self, rank: usize, all: &Bounds) -> Bounds {
         let place = self.place(rank);
         match rank < self.parts.iter().product() {
-            true => (0..RANK).fold(*all, |own, axis| own.with(axis, self.along(axis, place[axis], all))),
+            true => {
+                (0..RANK).fold(*all, |own, axis| own.with(axis, self.along(axis, place[axis], all)))
+            }
             false => Bounds::EMPTY,
         }
     }
@@ -87,7 +99,9 @@ impl Partition {
             let places = Vec::from_iter(places.filter(|(_, range)| !range.is_empty()));
             let cut = |(rank, own): (usize, Bounds)| {
                 let places = places.iter().cloned();
-                places.map(move |(place, range)| (rank * self.parts[axis] + place, own.with(axis, range)))
+                places.map(move |(place, range)| {
+                    (rank * self.parts[axis] + place, own.with(axis, range))
+                })
             };
             owners.into_iter().flat_map(cut).collect()
         })

@@ -45,7 +45,12 @@ pub(crate) trait Link: Send + Sync {
     fn post(&self, outgoing: &[Letter]) -> Vec<Letter>;
     /// Delivers letters whose lengths both sides know. `meanwhile` gets a function that helps them
     /// along, and must not panic.
-    fn swap(&self, outgoing: &[Letter], incoming: &mut [Letter], meanwhile: &mut dyn FnMut(&mut dyn FnMut()));
+    fn swap(
+        &self,
+        outgoing: &[Letter],
+        incoming: &mut [Letter],
+        meanwhile: &mut dyn FnMut(&mut dyn FnMut()),
+    );
 }
 
 /// What a rank says in a meeting. Each is 0 if it does not apply.
@@ -105,7 +110,8 @@ impl Team {
 
     /// The first rank that has an excuse tells it to all.
     fn hear_excuse(&self, heard: Word, own: &str) -> Option<String> {
-        let (rank, mut text) = ((heard.excuse > 0).then(|| self.size - heard.excuse as usize)?, own.into());
+        let (rank, mut text) =
+            ((heard.excuse > 0).then(|| self.size - heard.excuse as usize)?, own.into());
         self.link.broadcast(rank, &mut text);
         Some(format!("rank {rank} {}", String::from_utf8_lossy(&text)))
     }
@@ -130,7 +136,8 @@ impl Ranks {
         subject: impl Hash,
         work: impl FnOnce(&Session<'_>) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        let session = Session { ranks: self, name, topic: hash((name, subject)), is_over: Cell::new(false) };
+        let session =
+            Session { ranks: self, name, topic: hash((name, subject)), is_over: Cell::new(false) };
         let Some(team) = self.0 else { return work(&session) };
         if team.is_busy.swap(true, Ordering::SeqCst) {
             let problem = format!(
@@ -145,7 +152,10 @@ impl Ranks {
             Ok(result) => result.as_ref().err().map(|error| format!("has failed: {error}")),
             Err(panic) => {
                 let text = panic.downcast_ref::<String>().map(String::as_str);
-                Some(format!("has panicked: {}", text.or(panic.downcast_ref().copied()).unwrap_or("?")))
+                Some(format!(
+                    "has panicked: {}",
+                    text.or(panic.downcast_ref().copied()).unwrap_or("?")
+                ))
             }
         };
         if let Some(excuse) = excuse.filter(|_| !session.is_over.get()) {
@@ -174,10 +184,14 @@ impl Session<'_> {
         let heard = team.link.meet(Word { topic: [topic, !topic], excuse: 0, is_alive: 1, flags });
         let problem = match team.hear_excuse(heard, "") {
             Some(excuse) => excuse,
-            None if heard.topic[0] == !heard.topic[1] => return Ok(heard.flags.map(|flag| flag > 0)),
-            None => "another rank is doing something else; all ranks must make the same calls, and \
+            None if heard.topic[0] == !heard.topic[1] => {
+                return Ok(heard.flags.map(|flag| flag > 0));
+            }
+            None => {
+                "another rank is doing something else; all ranks must make the same calls, and \
                      take the same whole views, in the same order"
-                .into(),
+                    .into()
+            }
         };
         self.is_over.set(true);
         Err(Error::Ranks { problem: format!("{}: {problem}", self.name) })
@@ -200,7 +214,7 @@ impl Session<'_> {
     pub fn ask(
         &self,
         questions: &[Letter],
-        answer: impl Fn(&[u64]) -> Vec<u64>,
+        mut answer: impl FnMut(&[u64]) -> Vec<u64>,
         answers: &mut [Letter],
         meanwhile: impl FnOnce(&mut dyn FnMut()),
     ) {
@@ -209,7 +223,8 @@ impl Session<'_> {
         let outgoing = Vec::from_iter(asked.map(|(rank, question)| (rank, answer(&question))));
         let (mut meanwhile, mut outcome) = (Some(meanwhile), Ok(()));
         link.swap(&outgoing, answers, &mut |nudge| {
-            outcome = catch_unwind(AssertUnwindSafe(|| meanwhile.take().map_or((), |own| own(nudge))));
+            outcome =
+                catch_unwind(AssertUnwindSafe(|| meanwhile.take().map_or((), |own| own(nudge))));
         });
         let bytes = answers.iter().map(|(_, words)| size_of_val(&words[..]) as u64).sum();
         received[0].fetch_add(answers.len() as u64, Ordering::Relaxed);

@@ -53,7 +53,8 @@ impl Extreme {
 
     pub fn import(&mut self, kind: Kind, [has_value, key]: [u64; 2]) {
         let bits = key ^ self.key_mask(kind);
-        self.rank = (has_value > 0).then(|| if kind == Kind::U64 { bits.into() } else { bits.cast_signed().into() });
+        self.rank = (has_value > 0)
+            .then(|| if kind == Kind::U64 { bits.into() } else { bits.cast_signed().into() });
     }
 
     fn key_mask(&self, kind: Kind) -> u64 {

@@ -46,17 +46,23 @@ impl Fixed {
 
     /// Words that leave room for the carries of 2^31 ranks, and then which of [`NON_FINITE`] it is.
     pub fn export(&self, words: &mut Vec<u64>) {
-        let parts = |&limb: &i128| [u64::from(limb as u32), u64::from((limb >> 32) as u32), (limb >> 64) as u64];
+        let parts = |&limb: &i128| {
+            [u64::from(limb as u32), u64::from((limb >> 32) as u32), (limb >> 64) as u64]
+        };
         words.extend(self.limbs.iter().flat_map(parts));
-        let is_own = |value: f64| value == self.non_finite || (value.is_nan() && self.non_finite.is_nan());
+        let is_own =
+            |value: f64| value == self.non_finite || (value.is_nan() && self.non_finite.is_nan());
         words.extend(NON_FINITE.map(|value| u64::from(is_own(value))));
     }
 
     pub fn import(&mut self, mut next: impl FnMut() -> u64) {
         for limb in &mut self.limbs {
-            *limb = i128::from(next()) + (i128::from(next()) << 32) + (i128::from(next().cast_signed()) << 64);
+            *limb = i128::from(next())
+                + (i128::from(next()) << 32)
+                + (i128::from(next().cast_signed()) << 64);
         }
-        self.non_finite = NON_FINITE.into_iter().filter(|_| next() > 0).fold(0.0, |sum, value| sum + value);
+        self.non_finite =
+            NON_FINITE.into_iter().filter(|_| next() > 0).fold(0.0, |sum, value| sum + value);
     }
 
     /// The nearest `T`, given that only values of that type were added.

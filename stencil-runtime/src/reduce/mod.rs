@@ -100,7 +100,8 @@ impl Total {
 
     /// Becomes what the first of such words stand for, and takes those off.
     pub fn import(&mut self, sums: &mut &[u64], peaks: &mut &[u64]) {
-        let next = |words: &mut &[u64]| *words.split_off_first().expect("as many words as were exported");
+        let next =
+            |words: &mut &[u64]| *words.split_off_first().expect("as many words as were exported");
         match &mut self.state {
             State::Exact(exact) => exact.sum.import(|| next(sums)),
             State::Wrapping(sum) => *sum = next(sums).cast_signed(),

@@ -24,7 +24,9 @@ impl Split<'_> {
         let (depth, width) = depth.map_or((1, 1), |depth| (depth, calls));
         (0..steps).step_by(depth).flat_map(move |step| {
             let steps = step..steps.min(step + depth);
-            (0..calls).step_by(width).map(move |call| Band { steps: steps.clone(), calls: call..call + width })
+            (0..calls)
+                .step_by(width)
+                .map(move |call| Band { steps: steps.clone(), calls: call..call + width })
         })
     }
 
@@ -34,10 +36,14 @@ impl Split<'_> {
         // The entries of an array are merged after each call.
         let has_entries = self.calls.iter().map(|call| call.batch.launch).any(|launch| {
             (0..launch.info.fields.len()).any(|index| {
-                launch.schedule.fields[index].is_per_entry && matches!(launch.argument(index).source, Source::Array(..))
+                launch.schedule.fields[index].is_per_entry
+                    && matches!(launch.argument(index).source, Source::Array(..))
             })
         });
-        if self.is_stepwise || has_entries || self.calls.iter().any(|call| call.partition != partition) {
+        if self.is_stepwise
+            || has_entries
+            || self.calls.iter().any(|call| call.partition != partition)
+        {
             return None;
         }
         let chain = self.chain(0..self.calls.len())?;
@@ -48,10 +54,12 @@ impl Split<'_> {
         let cut = (0..RANK).filter(|&axis| partition.parts[axis] > 1 && slope[axis] > 0);
         // Each further step adds this share of a part to the ghosts that are computed, on average,
         // and each band costs about one more pass through memory.
-        let growth: f64 = cut.clone().map(|axis| slope[axis] as f64 / sides[axis].max(1) as f64).sum();
+        let growth: f64 =
+            cut.clone().map(|axis| slope[axis] as f64 / sides[axis].max(1) as f64).sum();
         let points: f64 = sides.iter().map(|&side| side.max(1) as f64).product();
         let best = ((1.0 + LATENCY / points) / growth).sqrt() as usize;
-        let depth = cut.map(|axis| sides[axis] / slope[axis]).fold(best.min(DEEPEST), usize::min).max(1);
+        let depth =
+            cut.map(|axis| sides[axis] / slope[axis]).fold(best.min(DEEPEST), usize::min).max(1);
         Some(self.steps.div_ceil(self.steps.div_ceil(depth).max(1)).max(1))
     }
 

@@ -8,15 +8,19 @@ use crate::bounds::RANK;
 use crate::error::Error;
 use crate::field::{RawField, RawGrid};
 use crate::kernel::Source;
+use crate::kernel::Walk;
 use crate::kernel::schedule::{ANYWHERE, Home};
 use crate::plan::{Act, Launch};
-use crate::kernel::Walk;
 use crate::ranks::{Partition, Ranks};
 
 /// Those that the arguments' grids are split over.
 #[inline]
 pub(crate) fn ranks_of(sources: &[Source<'_>]) -> Result<Ranks, Error> {
-    let mut all = sources.iter().filter_map(Source::grid).map(|grid| grid.ranks).filter(|&own| own != Ranks::ONE);
+    let mut all = sources
+        .iter()
+        .filter_map(Source::grid)
+        .map(|grid| grid.ranks)
+        .filter(|&own| own != Ranks::ONE);
     let first = all.next().unwrap_or(Ranks::ONE);
     match all.all(|own| own == first) {
         true => Ok(first),
@@ -34,7 +38,10 @@ pub(crate) fn subject(all: &Loop<'_>, sources: &[Source<'_>]) -> impl Hash + use
         Source::LevelsMut(levels) => levels.known(),
         _ => &[],
     });
-    let calls = all.calls.iter().map(|call| (call.info.name, call.places.to_vec(), call.cover.over, call.cover.inner));
+    let calls = all
+        .calls
+        .iter()
+        .map(|call| (call.info.name, call.places.to_vec(), call.cover.over, call.cover.inner));
     (Vec::from_iter(calls), Vec::from_iter(fields.map(RawField::number)), all.steps, all.first_step)
 }
 
@@ -55,8 +62,11 @@ pub(crate) fn partition(launch: &Launch<'_>, ranks: Ranks) -> Result<Partition, 
         (Some(other), _) => Ok(other),
         // Tests split all grids, also those that no user would.
         (None, Some(_)) if ranks != Ranks::usual() => {
-            let causes = (0..RANK).filter_map(|axis| Some((axis + launch.info.rank).checked_sub(RANK).zip(needs[axis].as_ref())?));
-            let causes = Vec::from_iter(causes.map(|(axis, cause)| format!("{cause} along axis {axis}")));
+            let causes = (0..RANK).filter_map(|axis| {
+                Some((axis + launch.info.rank).checked_sub(RANK).zip(needs[axis].as_ref())?)
+            });
+            let causes =
+                Vec::from_iter(causes.map(|(axis, cause)| format!("{cause} along axis {axis}")));
             let problem = format!(
                 "{}: it {}, which leaves no axis to split over {} ranks; keep those fields on a grid that is not split",
                 launch.info.name,
@@ -76,20 +86,28 @@ fn needs_whole(launch: &Launch<'_>) -> [Option<String>; RANK] {
         let uncut = Act { launch, job, order: Walk::IN_ORDER }.uncut();
         for axis in (0..RANK).filter(|&axis| uncut[axis]) {
             let is_swept = schedule.sweeps.iter().any(|sweep| sweep.axis == axis);
-            causes[axis] = Some(if is_swept { "sweeps" } else { "has a write that may come from anywhere" }.into());
+            causes[axis] = Some(
+                if is_swept { "sweeps" } else { "has a write that may come from anywhere" }.into(),
+            );
         }
     });
-    for read in schedule.stages.iter().flat_map(|stage| stage.reads).filter(|read| read.scales.is_none()) {
+    for read in
+        schedule.stages.iter().flat_map(|stage| stage.reads).filter(|read| read.scales.is_none())
+    {
         let mut buffer = &schedule.buffers[read.buffer];
         while let Home::Temporary { copy_of: Some(original), .. } = buffer.home {
             buffer = &schedule.buffers[original];
         }
         // A field of lower rank is small enough to fetch.
-        if let (Home::Field { field, .. }, [false, false, false, false]) = (buffer.home, buffer.lacks)
+        if let (Home::Field { field, .. }, [false, false, false, false]) =
+            (buffer.home, buffer.lacks)
             && launch.field(field, 0).field.is_some_and(|own| own.grid.ranks != Ranks::ONE)
         {
-            for axis in (0..RANK).filter(|&axis| read.anywhere[axis] && read.reach[axis] >= ANYWHERE) {
-                causes[axis] = Some(format!("reads `{}` at a run-time index", launch.info.fields[field].name));
+            for axis in
+                (0..RANK).filter(|&axis| read.anywhere[axis] && read.reach[axis] >= ANYWHERE)
+            {
+                causes[axis] =
+                    Some(format!("reads `{}` at a run-time index", launch.info.fields[field].name));
             }
         }
     }

@@ -24,9 +24,9 @@ use crate::bounds::Bounds;
 use crate::device::Device;
 use crate::error::Error;
 use crate::field::{Stock, fetch};
+use crate::kernel::Walk;
 use crate::plan::{Act, Cells, Share};
 use crate::ranks::{Partition, Session};
-use crate::kernel::Walk;
 
 /// One call of a stint.
 struct Call<'a> {
@@ -54,17 +54,31 @@ pub(crate) struct Split<'a> {
 type Compute<'c> = dyn FnMut(&Share, &mut dyn FnMut()) -> Result<(), Error> + 'c;
 
 impl<'a> Split<'a> {
-    pub fn new(stint: &Stint<'_>, batches: impl Iterator<Item = &'a Batch<'a>>) -> Result<Self, Error> {
+    pub fn new(
+        stint: &Stint<'_>,
+        batches: impl Iterator<Item = &'a Batch<'a>>,
+    ) -> Result<Self, Error> {
         let (ranks, is_stepwise) = (stint.ranks, stint.all.machine.device != Device::Cpu);
         let (calls, stocks, is_written) = Default::default();
-        let mut split = Self { rank: ranks.rank(), steps: stint.steps.len(), calls, stocks, is_written, is_stepwise, is_broken: false };
+        let mut split = Self {
+            rank: ranks.rank(),
+            steps: stint.steps.len(),
+            calls,
+            stocks,
+            is_written,
+            is_stepwise,
+            is_broken: false,
+        };
         for batch in batches {
             let (launch, mut acts) = (batch.launch, Vec::new());
             launch.for_each_job(|job| acts.push(Act { launch, job, order: Walk::IN_ORDER }));
             split.calls.push(Call { batch, partition: partition(launch, ranks)?, acts });
             for (index, field) in launch.info.fields.iter().enumerate() {
                 match launch.argument(index).levels() {
-                    Some(levels) => levels.buffers().iter().for_each(|own| split.add(Cells::of(own), field.access.writes())),
+                    Some(levels) => levels
+                        .buffers()
+                        .iter()
+                        .for_each(|own| split.add(Cells::of(own), field.access.writes())),
                     None => split.add(launch.field(index, 0), field.access.writes()),
                 }
             }
@@ -76,14 +90,21 @@ impl<'a> Split<'a> {
         match self.stocks.iter().position(|own| ptr::eq(own.view, cells.view)) {
             Some(known) => self.is_written[known] |= is_written,
             None => {
-                self.stocks.push(cells.field.map_or_else(|| Stock::of_array(cells.view, *cells.shape), Stock::of_field));
+                self.stocks.push(
+                    cells
+                        .field
+                        .map_or_else(|| Stock::of_array(cells.view, *cells.shape), Stock::of_field),
+                );
                 self.is_written.push(is_written);
             }
         }
     }
 
     fn stock(&self, cells: Cells<'_>) -> usize {
-        self.stocks.iter().position(|own| ptr::eq(own.view, cells.view)).expect("each argument is a stock")
+        self.stocks
+            .iter()
+            .position(|own| ptr::eq(own.view, cells.view))
+            .expect("each argument is a stock")
     }
 
     /// Gives the first fault of all ranks. `progress` is told how many steps are done.
@@ -110,18 +131,26 @@ impl<'a> Split<'a> {
         }
         // SAFETY: the caller's promise.
         if is_stopped || unsafe { self.finish(session) }? {
-            return results::first_fault(stint, session, self.calls.iter().map(|own| own.batch)).map(Some);
+            return results::first_fault(stint, session, self.calls.iter().map(|own| own.batch))
+                .map(Some);
         }
         self.is_broken = false;
         Ok(None)
     }
 
     /// Unless some rank has found a fault before, which it then says.
-    unsafe fn run_band(&mut self, session: &Session<'_>, band: &Band, compute: &mut Compute<'_>) -> Result<bool, Error> {
+    unsafe fn run_band(
+        &mut self,
+        session: &Session<'_>,
+        band: &Band,
+        compute: &mut Compute<'_>,
+    ) -> Result<bool, Error> {
         let (windows, missing) = self.plan(band);
         let mut shares = self.shares(band, &windows, &missing).into_iter();
         let (early, mut outcome) = (shares.next().filter(|own| !own.windows.is_empty()), Ok(()));
-        let meanwhile = |nudge: &mut dyn FnMut()| outcome = early.map_or(Ok(()), |share| compute(&share, nudge));
+        let meanwhile = |nudge: &mut dyn FnMut()| {
+            outcome = early.map_or(Ok(()), |share| compute(&share, nudge))
+        };
         let (point, has_fault) = ((&band.steps, &band.calls), self.has_fault());
         // SAFETY: the caller's promise, and the early share uses only what is up to date.
         if unsafe { fetch((session, point), has_fault, (&mut self.stocks, &missing), meanwhile) }? {
@@ -145,14 +174,17 @@ impl<'a> Split<'a> {
     fn record_writes(&mut self, call: usize, step: usize) {
         for (stock, owners) in self.outputs(call, step) {
             let stock = &mut self.stocks[stock];
-            (stock.owners, stock.valid) = (Some(owners), vec![owners.part(self.rank, &stock.cells)]);
+            (stock.owners, stock.valid) =
+                (Some(owners), vec![owners.part(self.rank, &stock.cells)]);
         }
     }
 
     /// Gives each rank its part of the split fields, and all of the others. Says whether some rank has
     /// found a fault.
     unsafe fn finish(&mut self, session: &Session<'_>) -> Result<bool, Error> {
-        let home = |stock: &Stock<'_>| stock.missing(&[stock.field.map_or(stock.cells, |own| own.own(&stock.cells))]);
+        let home = |stock: &Stock<'_>| {
+            stock.missing(&[stock.field.map_or(stock.cells, |own| own.own(&stock.cells))])
+        };
         let (missing, has_fault) = (Vec::from_iter(self.stocks.iter().map(home)), self.has_fault());
         // SAFETY: the promise of `run`'s caller.
         unsafe { fetch((session, "going home"), has_fault, (&mut self.stocks, &missing), |_| ()) }

@@ -28,7 +28,11 @@ pub(crate) fn add_up(session: &Session<'_>, totals: &mut [&mut Total]) -> Result
 ///
 /// # Safety
 /// No one else uses those outputs.
-pub(super) unsafe fn merge_entries(session: &Session<'_>, call: &Call<'_>, steps: Range<usize>) -> Result<(), Error> {
+pub(super) unsafe fn merge_entries(
+    session: &Session<'_>,
+    call: &Call<'_>,
+    steps: Range<usize>,
+) -> Result<(), Error> {
     let (launch, Some(list)) = (call.batch.launch, call.batch.launch.list) else { return Ok(()) };
     let own = call.partition.part(session.ranks.rank(), &list.hull);
     for (index, field) in launch.info.fields.iter().enumerate() {
@@ -38,7 +42,8 @@ pub(super) unsafe fn merge_entries(session: &Session<'_>, call: &Call<'_>, steps
         let (argument, view) = (launch.argument(index), launch.field(index, 0).view);
         let entries = steps.clone().flat_map(|step| {
             let row = view.address([0, 0, argument.turn(step), 0]);
-            let address = move |&place: &u32| row.wrapping_offset(place as isize * view.strides[LAST]);
+            let address =
+                move |&place: &u32| row.wrapping_offset(place as isize * view.strides[LAST]);
             list.places.iter().map(address).zip(0..)
         });
         with_kind!(view.kind, T => {
@@ -69,7 +74,8 @@ pub(super) fn first_fault<'a>(
     session: &Session<'_>,
     batches: impl Iterator<Item = &'a Batch<'a>> + Clone,
 ) -> Result<Error, Error> {
-    let turns = batches.clone().filter_map(|batch| Some(batch.failure()?.order(batch.launch.number)));
+    let turns =
+        batches.clone().filter_map(|batch| Some(batch.failure()?.order(batch.launch.number)));
     let (own, rank) = (turns.min(), session.ranks.rank());
     // Word by word, the ranks that are still level find the least.
     let (mut is_level, mut least) = (own.is_some(), Vec::new());
@@ -82,7 +88,8 @@ pub(super) fn first_fault<'a>(
     }
     let (step, call, root) = (least[0], least[1], least[least.len() - 1]);
     let batch = batches.into_iter().nth(call).expect("all ranks have the same calls");
-    let mut bytes = batch.failure().filter(|_| is_level).map_or_else(Vec::new, |own| encode(own.fault));
+    let mut bytes =
+        batch.failure().filter(|_| is_level).map_or_else(Vec::new, |own| encode(own.fault));
     session.broadcast(root, &mut bytes)?;
     let point = std::array::from_fn(|axis| least[least.len() - 1 - RANK + axis] as isize);
     Ok(stint.fault(batch.launch, step, point, decode(&bytes)))

@@ -22,7 +22,10 @@ impl Schedule {
             let steps = if band.calls.contains(&number) { band.steps.len() } else { 0 };
             vec![vec![Bounds::EMPTY; steps]; call.acts.len()]
         };
-        Self { first_step: band.steps.start, boxes: calls.iter().enumerate().map(of_call).collect() }
+        Self {
+            first_step: band.steps.start,
+            boxes: calls.iter().enumerate().map(of_call).collect(),
+        }
     }
 
     pub fn set(&mut self, call: usize, job: usize, step: usize, window: Bounds) {
@@ -33,7 +36,10 @@ impl Schedule {
     pub fn iter(&self) -> impl Iterator<Item = ([usize; 3], Bounds)> {
         self.boxes.iter().enumerate().flat_map(move |(call, jobs)| {
             jobs.iter().enumerate().flat_map(move |(job, steps)| {
-                steps.iter().zip(self.first_step..).map(move |(&window, step)| ([call, job, step], window))
+                steps
+                    .iter()
+                    .zip(self.first_step..)
+                    .map(move |(&window, step)| ([call, job, step], window))
             })
         })
     }
@@ -44,7 +50,8 @@ impl Schedule {
             let clips = |window: &Bounds| {
                 let parts = parts(act, window);
                 let inside = parts.iter().map(|part| (part.intersection(&own), true));
-                let outside = parts.iter().flat_map(|part| part.outside([&own])).map(|part| (part, false));
+                let outside =
+                    parts.iter().flat_map(|part| part.outside([&own])).map(|part| (part, false));
                 let all = inside.chain(outside).filter(|(bounds, _)| !bounds.is_empty());
                 match act.launch.schedule.reductions().next() {
                     Some(_) => all.map(|(bounds, is_own)| Clip { bounds, is_own }).collect(),
@@ -57,23 +64,36 @@ impl Schedule {
         let of_call = |(call, jobs): (&Call<'_>, &Vec<Vec<Bounds>>)| {
             call.acts.iter().zip(jobs).map(|(act, windows)| of_act(call, act, windows)).collect()
         };
-        Share { steps: band.steps.clone(), windows: calls.iter().zip(&self.boxes).map(of_call).collect() }
+        Share {
+            steps: band.steps.clone(),
+            windows: calls.iter().zip(&self.boxes).map(of_call).collect(),
+        }
     }
 }
 
 /// The least window with a rank's own points and the `wanted` ones.
-pub(super) fn around(act: &Act<'_>, partition: &Partition, rank: usize, wanted: impl Iterator<Item = Bounds>) -> Bounds {
+pub(super) fn around(
+    act: &Act<'_>,
+    partition: &Partition,
+    rank: usize,
+    wanted: impl Iterator<Item = Bounds>,
+) -> Bounds {
     let (domain, seams) = (act.domain(), act.seams());
     let home = partition.part(rank, &Bounds::of_shape(partition.cells));
     let nearest = |own: Bounds| {
         own.moved(array::from_fn(|axis| {
-            let distance = |by: &isize| (own.end[axis] + by).max(home.end[axis]) - (own.start[axis] + by).min(home.start[axis]);
+            let distance = |by: &isize| {
+                (own.end[axis] + by).max(home.end[axis])
+                    - (own.start[axis] + by).min(home.start[axis])
+            };
             [0, -seams[axis], seams[axis]].into_iter().min_by_key(distance).unwrap_or(0)
         }))
     };
     let wanted = wanted.filter(|own| !own.is_empty()).map(nearest);
     let window = wanted.fold(partition.part(rank, &domain), |hull, own| hull.hull(&own));
-    let is_whole = array::from_fn(|axis| act.uncut()[axis] || (1..=window.len(axis) as isize).contains(&seams[axis]));
+    let is_whole = array::from_fn(|axis| {
+        act.uncut()[axis] || (1..=window.len(axis) as isize).contains(&seams[axis])
+    });
     if window.is_empty() { Bounds::EMPTY } else { window.with_all(is_whole, &domain) }
 }
 

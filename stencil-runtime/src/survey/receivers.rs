@@ -8,7 +8,7 @@ use super::weights::RUN;
 use crate::call::{Operands, Parts};
 use crate::element::Real;
 use crate::error::Error;
-use crate::field::{Field, Grid, Points, Rows, resized};
+use crate::field::{Field, Grid, Kept, Points, Rows, resized};
 use crate::kernel::{Argument, Lent, PerEntry};
 use crate::{Call, Kernel, stencil};
 
@@ -143,5 +143,19 @@ unsafe impl<T: Real> Rows for Traces<T> {
                 .push(own.iter().copied().reduce(|sum, term| sum + term).unwrap_or_default());
         }
         self.rows += rows;
+    }
+
+    fn kept(&mut self) -> Kept {
+        Kept { calls: self.rows, width: self.counts.len(), first: self.values.as_mut_ptr().cast() }
+    }
+
+    fn can_keep(&self, width: usize) -> bool {
+        width == self.counts.len()
+    }
+
+    fn keep(&mut self, calls: usize, width: usize) -> Option<()> {
+        resized(&mut self.values, 0, calls.checked_mul(width)?)?;
+        self.rows = calls;
+        Some(())
     }
 }

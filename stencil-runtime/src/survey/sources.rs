@@ -5,7 +5,7 @@ use ndarray::{Array2, ArrayRef2};
 use super::Interpolation;
 use crate::element::Real;
 use crate::error::Error;
-use crate::field::{Field, Grid, Points, Rows, resized};
+use crate::field::{Field, Grid, Kept, Points, Rows, resized};
 use crate::kernel::{Argument, Lent, PerEntry};
 use crate::{Call, Kernel, stencil};
 
@@ -106,5 +106,18 @@ unsafe impl<T: Real> Rows for Samples<T> {
 
     fn commit(&mut self, _: usize, rows: usize) {
         self.played += rows;
+    }
+
+    fn kept(&mut self) -> Kept {
+        Kept { calls: self.played, width: 0, first: self.rows.as_mut_ptr().cast() }
+    }
+
+    fn can_keep(&self, width: usize) -> bool {
+        width == 0
+    }
+
+    fn keep(&mut self, calls: usize, _: usize) -> Option<()> {
+        self.played = calls;
+        Some(())
     }
 }

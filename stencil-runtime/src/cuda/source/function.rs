@@ -165,11 +165,11 @@ impl Writer<'_> {
             }
             Style::Column(_) => self.loops(function.stages.clone(), 0),
             Style::Patch(_) => format!("patch<S{}>(thread, point);", function.stages.start),
-            Style::Entry => "auto at = at_entry<S0>(thread, point);\nS0::run(at);".into(),
+            Style::Entry => "auto at = at_entry<S0>(thread, point);\nif (thread.a.boxes[0].has(at.point)) S0::run(at);".into(),
             Style::Link => {
                 let links =
                     String::from_iter(writes.map(|(number, write)| self.link(number, write)));
-                format!("auto at = at_entry<S0>(thread, point);\n{links}")
+                format!("auto at = at_entry<S0>(thread, point);\nif (thread.a.boxes[0].has(at.point)) {{\n{}}}", indented(&links))
             }
             Style::Apply => {
                 let cases =
