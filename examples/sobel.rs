@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+use image::{ImageFormat, RgbImage};
 use ndarray::{Array3, ArrayView3, ArrayViewMut3};
 use stencil_runtime::prelude::*;
 
@@ -56,16 +56,15 @@ fn main() -> Result<()> {
 
 fn run(Arguments { input, output }: &Arguments) -> Result<()> {
     let picture = match input {
-        Some(path) => load(path).with_context(|| format!("cannot read {}", path.display()))?,
-        None => RgbImage::from_fn(1600, 1200, |x, y| {
+        Some(path) => load(path)?,
+        None => Array3::from_shape_fn([1200, 1600, 3], |(y, x, colour)| {
             let ring =
-                |centre: u32| (x.abs_diff(centre).pow(2) + y.abs_diff(600).pow(2)).isqrt() / 90;
-            [500, 800, 1100].map(|centre| 200 * (ring(centre) % 2) as u8).into()
+                (x.abs_diff(500 + 300 * colour).pow(2) + y.abs_diff(600).pow(2)).isqrt() / 90;
+            200 * (ring % 2) as u8
         }),
     };
-    let shape = [picture.height() as usize, picture.width() as usize, 3];
-    let mut edges = RgbImage::new(picture.width(), picture.height());
-    let from = ArrayView3::from_shape(shape, &picture)?;
+    let (from, shape) = (picture.view(), picture.dim());
+    let mut edges = RgbImage::new(shape.1.try_into()?, shape.0.try_into()?);
     let mut to = ArrayViewMut3::from_shape(shape, &mut edges)?;
 
     let (outcome, seconds) =
@@ -79,13 +78,8 @@ fn run(Arguments { input, output }: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// The picture as a viewer shows it: cameras store it sideways, and note that.
-fn load(path: &Path) -> Result<RgbImage> {
-    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
-    let orientation = decoder.orientation()?;
-    let mut picture = DynamicImage::from_decoder(decoder)?;
-    picture.apply_orientation(orientation);
-    Ok(picture.into_rgb8())
+fn load(path: &Path) -> Result<Array3<u8>> {
+    Ok(Field::<[u8; 3], 2>::load_image(path, |grid| grid)?.view().as_standard_layout().into_owned())
 }
 
 /// Only a complete file replaces an old one.
@@ -108,7 +102,7 @@ fn a_step_in_one_colour_is_an_edge_in_that_colour() -> Result<()> {
         .save(&input)?;
     run(&Arguments { input: Some(input), output: output.clone() })?;
     let edges = load(&output)?;
-    assert_eq!([28, 29, 30, 31].map(|x| edges[(x, 4)].0[0]), [0, 40, 40, 0]);
-    assert!(edges.pixels().all(|pixel| pixel.0[1] == 0));
+    assert_eq!([28, 29, 30, 31].map(|x| edges[[4, x, 0]]), [0, 40, 40, 0]);
+    assert!(edges.slice(s![.., .., 1]).iter().all(|&green| green == 0));
     Ok(())
 }

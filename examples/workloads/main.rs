@@ -12,12 +12,12 @@ mod runs;
 
 use anyhow::Result;
 use clap::Parser;
-use stencil_runtime::{Device, InstructionSet};
+use stencil_runtime::{Device, InstructionSet, Ranks};
 
 use runs::Arguments;
 
 fn main() -> Result<()> {
-    let arguments = Arguments::parse();
+    let (arguments, ranks) = (Arguments::parse(), Ranks::world()?);
     let cores = core_affinity::get_core_ids().unwrap_or_default();
     let pin = move |thread: usize| {
         if let Some(&core) = cores.get(thread) {
@@ -34,9 +34,11 @@ fn main() -> Result<()> {
         gpu => gpu.name()?,
     };
     let settings = serde_json::json!({ "hardware": hardware, "fast_math": arguments.fast_math });
-    println!(
-        "{}",
-        serde_json::json!({ "seconds": seconds, "checksum": checksum, "settings": settings })
-    );
+    if ranks.rank() == 0 {
+        println!(
+            "{}",
+            serde_json::json!({ "seconds": seconds, "checksum": checksum, "settings": settings })
+        );
+    }
     Ok(())
 }

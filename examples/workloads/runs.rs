@@ -228,6 +228,6 @@ impl Arguments {
         let shape = self.shape[..]
             .try_into()
             .with_context(|| format!("--shape needs {N} numbers, and has {}", self.shape.len()))?;
-        Ok(Grid::new(shape).on(self.device))
+        Ok(Grid::new(shape).on(self.device).split(Ranks::world()?))
     }
 }

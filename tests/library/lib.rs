@@ -19,6 +19,18 @@ mod manual {
     #[doc = include_str!("../../docs/gpu.md")]
     mod gpu {}
 
+    #[doc = include_str!("../../docs/tutorial.md")]
+    mod tutorial {}
+
+    #[doc = include_str!("../../docs/files.md")]
+    mod files {}
+
+    #[doc = include_str!("../../docs/mpi.md")]
+    mod mpi {}
+
+    #[doc = include_str!("../../docs/coming-from.md")]
+    mod coming_from {}
+
     #[doc = include_str!("../../docs/performance.md")]
     mod performance {}
 }

@@ -85,7 +85,8 @@ fn views_of_components_share_the_storage() {
     field.view_mut()[[0, 0, 0, 0, 1]] = 2;
     field.view_with_halo_mut()[[0, 0, 0, 2, 0]] = 1;
     assert_eq!((field.component(0).sum(), field.component(1).sum()), (1, 7));
-    assert!(format!("{field:?}").contains("shape=[1, 2, 1, 3, 2]"));
+    assert!(format!("{field:?}").contains(&format!("shape={:?}", field.part().shape())));
+    assert_eq!(field.view().shape(), [1, 2, 1, 3, 2]);
 
     let single = Field::from_fn(&Grid::new([2]), |[x]| [x == 1]).unwrap();
     assert_eq!(single.view(), ndarray::arr2(&[[false], [true]]));

@@ -11,7 +11,7 @@ use stencil_runtime::prelude::*;
 use stencil_runtime::{Error, Fault};
 
 use crate::boundaries::{Modes, extended};
-use crate::settings::{assert_same, everywhere, is_on_gpu, noise, signed};
+use crate::settings::{assert_same, everywhere, is_on_gpu, is_split, noise, signed};
 
 const CASES: u64 = 30;
 
@@ -749,5 +749,8 @@ fn a_leapfrog_in_deep_tiles_is_the_loop_of_its_calls() {
         });
     }
     let deep = deep.into_inner().unwrap();
-    assert!(deep.iter().all(|&count| count > 3) || is_on_gpu(), "{deep:?}");
+    assert!(
+        deep.iter().all(|&count| count > if is_split() { 0 } else { 3 }) || is_on_gpu(),
+        "{deep:?}"
+    );
 }

@@ -7,7 +7,7 @@ use stencil_runtime::prelude::*;
 use stencil_runtime::{Error, Fault};
 
 use crate::settings::{
-    assert_same, everywhere, is_on_gpu, noise, noisy, on_each_cpu, seeded, signed,
+    assert_same, everywhere, is_on_gpu, is_split, noise, noisy, on_each_cpu, seeded, signed,
 };
 
 #[stencil(helper)]
@@ -96,7 +96,7 @@ fn a_fault_leaves_the_fixed_halo_as_it_was() {
             let (mut f, mut expected) = (start(&grid, [0; 4]), start(&grid, [0; 4]));
             let mut call = stream::call(&mut f, &m, last).steps(6).machine(machine);
             let is_swapped = call.explain().unwrap().contains("`f` takes its steps in one buffer");
-            assert_eq!(is_swapped, machine.costs.l2 < 1 << 20 && !is_on_gpu());
+            assert_eq!(is_swapped, machine.costs.l2 < 1 << 20 && !is_on_gpu() && !is_split());
             let Err(Error::Fault { fault: Fault::Assertion(_), step, .. }) = call.run() else {
                 panic!("the assertion did not fail")
             };
@@ -145,7 +145,10 @@ fn two_fields_of_three_axes_swap_beside_a_staged_array() {
             let mut call =
                 two::call(&mut f, &mut g, &m).boundary(Boundary::Nearest).steps(5).machine(machine);
             let swapped = call.explain().unwrap().matches("takes its steps in one buffer").count();
-            assert_eq!(swapped, if machine.costs.l2 < 1 << 20 && !is_on_gpu() { 2 } else { 0 });
+            assert_eq!(
+                swapped,
+                if machine.costs.l2 < 1 << 20 && !is_on_gpu() && !is_split() { 2 } else { 0 }
+            );
             assert_eq!(call.run(), Ok(last));
             assert_same(&f.now().view_with_halo(), &slow.0.now().view_with_halo(), machine);
             assert_same(&g.now().view_with_halo(), &slow.1.now().view_with_halo(), machine);

@@ -30,7 +30,7 @@ pub(crate) struct Stock<'a> {
 
 impl<'a> Stock<'a> {
     pub fn of_field(field: &'a RawField) -> Self {
-        let (view, cells) = (&field.view, field.with_fixed_halo());
+        let (view, cells) = (&field.view, field.stored());
         Self {
             view,
             field: Some(field),

@@ -30,6 +30,11 @@ impl Holding {
 }
 
 impl RawField {
+    /// The cells that follow from no others. With no interior, none does.
+    pub fn stored(&self) -> Bounds {
+        if self.interior().is_empty() { self.with_halo() } else { self.with_fixed_halo() }
+    }
+
     /// Those of `cells` that are this rank's own.
     #[inline]
     pub fn own(&self, cells: &Bounds) -> Bounds {
@@ -40,13 +45,13 @@ impl RawField {
     pub fn valid(&self) -> Vec<Bounds> {
         let ghosts =
             self.holding.as_ref().map(|own| own.ghosts().boxes.clone()).unwrap_or_default();
-        [self.own(&self.with_fixed_halo())].into_iter().chain(ghosts).collect()
+        [self.own(&self.stored())].into_iter().chain(ghosts).collect()
     }
 
     /// Records that just these boxes and its own part are up to date. Invariant 15 must hold.
     pub fn keep(&self, valid: &[Bounds], is_written: bool) {
         if let Some(holding) = &self.holding {
-            let (own, mut ghosts) = (self.own(&self.with_fixed_halo()), holding.ghosts());
+            let (own, mut ghosts) = (self.own(&self.stored()), holding.ghosts());
             ghosts.boxes = valid.iter().flat_map(|part| part.outside([&own])).collect();
             ghosts.are_all &= !is_written;
         }

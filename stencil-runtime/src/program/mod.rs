@@ -277,7 +277,7 @@ impl<'a> Program<'a> {
         let refused = |problem| Error::Option { kernel: "program", problem };
         if self.periods().any(|period| period == 0) {
             return Err(refused(
-                "`every` and `checkpoint` need a period of at least 1 step, not 0".into(),
+                "`every` needs a period of at least 1 step, not 0; so does `checkpoint`".into(),
             ));
         }
         self.machine.map_or_else(Machine::detect, Ok).map_err(refused)

@@ -63,6 +63,8 @@ pub(crate) struct Word {
     excuse: u64,
     is_alive: u64,
     flags: [u64; 2],
+    /// The numbers that it has given out.
+    numbers: u64,
 }
 
 // SAFETY: it has only `u64`s, in order.
@@ -106,6 +108,13 @@ impl Team {
     /// No one is to use it from now on.
     pub fn close(&self) {
         self.is_busy.store(true, Ordering::SeqCst);
+    }
+
+    /// Ranks that have done different things count alike again afterwards.
+    fn meet(&self, own: Word) -> Word {
+        let heard = self.link.meet(Word { numbers: self.numbers.load(Ordering::Relaxed), ..own });
+        self.numbers.store(heard.numbers, Ordering::Relaxed);
+        heard
     }
 
     /// The first rank that has an excuse tells it to all.
@@ -159,7 +168,7 @@ impl Ranks {
             }
         };
         if let Some(excuse) = excuse.filter(|_| !session.is_over.get()) {
-            team.hear_excuse(team.link.meet(Word { is_alive: 1, ..team.farewell() }), &excuse);
+            team.hear_excuse(team.meet(Word { is_alive: 1, ..team.farewell() }), &excuse);
         }
         team.is_busy.store(false, Ordering::SeqCst);
         outcome.unwrap_or_else(|panic| resume_unwind(panic))
@@ -181,7 +190,8 @@ impl Session<'_> {
     pub fn poll(&self, point: impl Hash, flags: [bool; 2]) -> Result<[bool; 2], Error> {
         let Some(team) = self.ranks.0 else { return Ok(flags) };
         let (topic, flags) = (hash((self.topic, point)), flags.map(u64::from));
-        let heard = team.link.meet(Word { topic: [topic, !topic], excuse: 0, is_alive: 1, flags });
+        let heard =
+            team.meet(Word { topic: [topic, !topic], excuse: 0, is_alive: 1, flags, numbers: 0 });
         let problem = match team.hear_excuse(heard, "") {
             Some(excuse) => excuse,
             None if heard.topic[0] == !heard.topic[1] => {
