@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
+use stencil_runtime::mpi::topology::SimpleCommunicator;
+use stencil_runtime::mpi::traits::CommunicatorCollectives;
 use stencil_runtime::prelude::*;
 use stencil_runtime::{Error, VtkSeries};
 
@@ -71,6 +73,7 @@ fn a_run_goes_on_with_other_ranks() -> Result<(), Error> {
         if world().rank() == 0 {
             fs::copy(own("b"), shared("b")).unwrap();
         }
+        SimpleCommunicator::world().barrier();
         assert!(run(&split, [Some(shared("b")), None], 20)? == expected, "{split:?}");
     }
     Ok(())

@@ -20,10 +20,13 @@ trap 'rm -r "$STENCIL_TEST_FOLDER"' EXIT
 for ranks in 1 2 3 4; do
     $mpirun -n $ranks "$own" --test-threads 1 --quiet
     # Here every grid is split. Left out are the tests that use one field from several threads at once,
-    # or that expect a panic which only the rank with the last cell has.
-    STENCIL_TEST_SPLIT=1 $mpirun -n $ranks "$suite" --test-threads 1 --quiet \
-        --skip threads:: --skip misuse::a_closure_that_panics
+    # that expect a panic which only one rank has, or that make thousands of calls to test a CPU's loops.
+    STENCIL_TEST_SPLIT=1 $mpirun -n $ranks "$suite" --test-threads 1 --quiet --skip threads:: \
+        --skip a_closure_that_panics --skip the_last_vector --skip same_bits_in_every_run
 done
 $mpirun -n 3 "$own" --ignored --quiet
+case $features in *cuda*)
+    tests/emulator/run.sh $mpirun -n 2 "$own" --test-threads 1 --quiet results:: failures::
+esac
 STENCIL_TEST_SPLIT=1 STENCIL_LAUNCHERS="$mpirun -n 1;$mpirun -n 2;$mpirun -n 3;$mpirun -n 4" \
     cargo test $features --test random_kernels

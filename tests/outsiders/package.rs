@@ -39,7 +39,11 @@ impl Package {
     }
 
     pub fn write(&self, file: &str, source: &str) {
-        fs::write(self.folder.join("src").join(file), source).unwrap();
+        // A file that is left alone is not compiled again.
+        let path = self.folder.join("src").join(file);
+        if !fs::read(&path).is_ok_and(|old| old == source.as_bytes()) {
+            fs::write(path, source).unwrap();
+        }
     }
 
     pub fn cargo(&self, arguments: &[&str]) -> Output {

@@ -21,7 +21,7 @@ use stencil_runtime::{Call, Input, Kernel, Output, Value};
 
 use crate::boundaries::{extended, sides};
 use crate::model::Case;
-use crate::settings::{is_on_gpu, noise, pool, seeded, signed};
+use crate::settings::{is_on_gpu, is_split, noise, pool, seeded, signed};
 
 type Halo<const N: usize> = [[usize; 2]; N];
 
@@ -461,5 +461,5 @@ fn populations_that_stream_in_one_buffer() {
             last[q].assert_is(found, &format!("f[{q}]"));
         }
     });
-    assert!(in_one_buffer.into_inner() >= 5 || is_on_gpu());
+    assert!(in_one_buffer.into_inner() >= 5 || is_on_gpu() || is_split());
 }

@@ -73,14 +73,7 @@ pub fn on_each_cpu(check: impl Fn(Machine) + Sync) {
 }
 
 pub fn seeded(cases: u32) -> Config {
-    // Each number of ranks takes other cases.
-    let cases = if is_split() { cases.div_ceil(3) } else { cases };
-    Config {
-        cases,
-        rng_seed: RngSeed::Fixed(6 + Grid::new([1]).ranks().size() as u64),
-        failure_persistence: None,
-        ..Config::default()
-    }
+    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
 }
 
 pub fn panics<R>(code: impl FnOnce() -> R) -> bool {

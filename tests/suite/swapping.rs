@@ -50,6 +50,7 @@ fn start(grid: &Grid<2>, modes: [usize; 4]) -> TimeField<[f64; 9], 2> {
 /// A step by plain loops; setting the interior brings the halo up to date.
 fn plain(f: &mut Field<[f64; 9], 2>, m: &Field<f64, 2>) {
     let (old, [[top, _], [left, _]]) = (f.view_with_halo().to_owned(), f.grid().halo_widths());
+    let m = m.view();
     f.set_interior(|[y, x]| {
         let p = |q: usize| {
             old[[
@@ -58,7 +59,7 @@ fn plain(f: &mut Field<[f64; 9], 2>, m: &Field<f64, 2>) {
                 q,
             ]]
         };
-        std::array::from_fn(|q| 0.75 * p(q) + m.view()[[y, x]] * p((q + 1) % 9))
+        std::array::from_fn(|q| 0.75 * p(q) + m[[y, x]] * p((q + 1) % 9))
     });
 }
 
