@@ -84,6 +84,25 @@ fn a_panic_in_a_kernel_or_a_uniform() {
 }
 
 #[test]
+fn a_callback_that_fails_on_one_rank() {
+    for looks in [false, true] {
+        let mut u =
+            TimeField::from_fn(&Grid::new([9, 9]).halo(1).split(world()), 1, noise).unwrap();
+        let mut program = Program::new();
+        let field = program.field(&mut u);
+        program.add(heat::call(field));
+        program.every(2, |now| {
+            assert!(!is_last(), "no {}", now.steps());
+            if looks {
+                now[field].now().view();
+            }
+        });
+        assert!(complaint(|| program.run(2).map(drop)).ends_with("no 2"));
+        assert_they_go_on();
+    }
+}
+
+#[test]
 fn an_argument_that_is_wrong_on_one_rank() {
     let grid = Grid::new([9, 9]).halo(usize::from(!is_last())).split(world());
     let mut u = TimeField::from_fn(&grid, 1, noise).unwrap();

@@ -40,7 +40,8 @@ fn corners_only_if_they_are_read() -> Result<(), Error> {
 
     let Ok(grid) = Grid::new([20, 20]).halo(1).periodic([true; 2]).split_into(world(), [2, 2])
     else {
-        return Ok(assert_ne!(world().size(), 4));
+        assert_ne!(world().size(), 4);
+        return Ok(());
     };
     let mut u = TimeField::from_fn(&grid, 1, noise)?;
     assert_eq!(traffic(|| heat(&mut u)), [2, 40]);

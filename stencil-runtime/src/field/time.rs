@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Once;
 use std::{fmt, ptr};
 
-use ndarray::{ArrayRef, Dim, Dimension};
+use ndarray::{Dim, Dimension};
 
 use super::boundary::Boundary;
 use super::grid::Grid;
@@ -12,7 +12,6 @@ use super::raw::RawField;
 use super::typed::Field;
 use crate::element::Value;
 use crate::error::{Error, Side};
-use crate::kernel::Input;
 
 const MOST_LEVELS: usize = 1024;
 
@@ -66,21 +65,6 @@ impl<T: Value, const N: usize> TimeField<T, N> {
         value: impl FnMut([usize; N]) -> T,
     ) -> Result<Self, Error> {
         Self::from_field(Field::from_fn(grid, value)?, levels)
-    }
-
-    /// A time field that knows `levels` levels, each a copy of `array`.
-    ///
-    /// # Errors
-    /// See [`from_field`](Self::from_field) and [`Field::from_array`].
-    pub fn from_array<A: Value, D: Dimension>(
-        grid: &Grid<N>,
-        levels: usize,
-        array: &ArrayRef<A, D>,
-    ) -> Result<Self, Error>
-    where
-        ArrayRef<A, D>: Input<T, N>,
-    {
-        Self::from_field(Field::from_array(grid, array)?, levels)
     }
 
     fn new(

@@ -3,9 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use ndarray::{
-    Array, ArrayRef, ArrayView, ArrayViewMut, Dim, Dimension, RawArrayViewMut, ShapeBuilder,
-};
+use ndarray::{Array, ArrayView, ArrayViewMut, Dim, Dimension, RawArrayViewMut, ShapeBuilder};
 
 use super::boundary::Boundary;
 use super::grid::Grid;
@@ -14,7 +12,6 @@ use super::view::View;
 use crate::bounds::{Bounds, unpadded};
 use crate::element::{Primitive, Value};
 use crate::error::{Error, Side};
-use crate::kernel::Input;
 
 /// A value of type `T` at each point of a [`Grid`] of `N` axes, and in its halo.
 ///
@@ -64,31 +61,6 @@ impl<T: Value, const N: usize> Field<T, N> {
     pub fn from_fn(grid: &Grid<N>, value: impl FnMut([usize; N]) -> T) -> Result<Self, Error> {
         let mut field = Self::zeros(grid)?;
         field.set_interior(value);
-        Ok(field)
-    }
-
-    /// A field whose interior is a copy of `array`. Components come from a trailing axis, or from
-    /// elements that are arrays.
-    ///
-    /// # Errors
-    /// [`Error::ArrayShape`] if the shapes differ, and [`Error::Allocation`] if there is not
-    /// enough memory.
-    pub fn from_array<A: Value, D: Dimension>(
-        grid: &Grid<N>,
-        array: &ArrayRef<A, D>,
-    ) -> Result<Self, Error>
-    where
-        ArrayRef<A, D>: Input<T, N>,
-    {
-        let wanted = grid.shape().into_iter().chain([T::COMPONENTS]).take(array.ndim());
-        if !wanted.clone().eq(array.shape().iter().copied()) {
-            return Err(Error::ArrayShape { array: array.shape().into(), grid: wanted.collect() });
-        }
-        let mut field = Self::zeros(grid)?;
-        field.raw.begin_filling();
-        let (source, _) = View::of_array(array.as_ptr(), array, N);
-        // SAFETY: invariants 1 and 2: an `Input` has the kind of `T`, and the shapes agree.
-        unsafe { field.raw.view.copy_from(&source, &field.raw.own(&field.raw.interior())) };
         Ok(field)
     }
 

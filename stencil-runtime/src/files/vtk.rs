@@ -104,9 +104,7 @@ impl<const N: usize> VtkSeries<N> {
         replace(ranks, (&frame, subject), |file| self.write_frame(file, &fields, ranks.rank()))?;
         times.push(time);
         replace(ranks, (&self.path, ()), |file| {
-            Ok(if ranks.rank() == 0 {
-                self.write_list(file, &times)?
-            })
+            if ranks.rank() == 0 { Ok(self.write_list(file, &times)?) } else { Ok(()) }
         })
     }
 

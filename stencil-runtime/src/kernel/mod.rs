@@ -12,6 +12,7 @@ mod cuda;
 mod cursor;
 mod entries;
 mod frame;
+mod from_array;
 mod hoist;
 mod info;
 mod operand;

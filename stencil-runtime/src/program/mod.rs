@@ -27,6 +27,7 @@ use crate::batch::{Machine, Meter};
 use crate::call::{Call, Kernel, Options};
 use crate::error::Error;
 use crate::kernel::{Handle, Key, Variable};
+use crate::split::ranks_of;
 
 /// The most steps whose results wait to be worked out.
 const LONGEST: usize = 16 * 1536;
@@ -337,16 +338,18 @@ impl<'a> Program<'a> {
                     }
                 }
             });
-            let names = with_stretch(&mut statements, &mut state, machine, |stretch| {
+            let (names, ranks) = with_stretch(&mut statements, &mut state, machine, |stretch| {
                 let progress = throttled.as_mut().map(|report| report as _);
                 stretch.run((done..done + count, count == until_seen), progress, &mut meters)?;
-                Ok(stretch.names())
+                Ok((stretch.names(), ranks_of(&stretch.sources.0)?))
             })?;
             done += count;
             for (_, callback) in
                 callbacks.iter_mut().filter(|(period, _)| count > 0 && done % period == 0)
             {
-                callback(&mut Pause::new(&mut state, done, &mut is_stopped))?;
+                ranks.each("a callback", || {
+                    callback(&mut Pause::new(&mut state, done, &mut is_stopped))
+                })?;
             }
             #[cfg(feature = "checkpoint")]
             if let Some((path, period)) = &self.restart.to

@@ -1,5 +1,6 @@
 //! Ranks over MPI: its start and its end, the threads of a rank, and the messages.
 
+use std::sync::atomic::Ordering;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::{array, mem, thread};
 
@@ -13,7 +14,7 @@ use mpi::traits::{
 };
 
 use super::Ranks;
-use super::team::{Fold, Letter, Link, Team, Word};
+use super::team::{Fold, IS_BUSY, Letter, Link, Team, Word};
 use crate::error::Error;
 
 /// MPI counts in `int`s.
@@ -109,7 +110,7 @@ impl Drop for Farewell {
             )
         };
         let teams = mem::take(&mut *TEAMS.lock().unwrap_or_else(PoisonError::into_inner));
-        teams.iter().for_each(|(team, _)| team.close());
+        IS_BUSY.store(true, Ordering::SeqCst);
         let mut meetings = Vec::from_iter(teams.into_iter().map(attend));
         while !meetings.is_empty() {
             for (team, channel, meeting) in mem::take(&mut meetings) {
@@ -126,7 +127,7 @@ impl Drop for Farewell {
 
 struct Channel(SimpleCommunicator);
 
-// SAFETY: MPI allows calls from any thread in turn, and a team makes one at a time.
+// SAFETY: MPI allows calls from any thread in turn, and `IS_BUSY` keeps them apart.
 unsafe impl Sync for Channel {}
 
 impl Link for &'static Channel {

@@ -24,11 +24,10 @@ impl Partition {
     pub fn choose(ranks: usize, cells: [usize; RANK], given: [usize; RANK]) -> Option<Self> {
         let divisors = Vec::from_iter((1..=ranks).filter(|&own| ranks.is_multiple_of(own)));
         let mut all = vec![([1; RANK], ranks)];
-        for axis in 0..RANK {
+        for (axis, given) in given.into_iter().enumerate() {
             let options = |(parts, left): ([usize; RANK], usize)| {
-                let fits = move |&&own: &&usize| {
-                    left.is_multiple_of(own) && [0, own].contains(&given[axis])
-                };
+                let fits =
+                    move |&&own: &&usize| left.is_multiple_of(own) && [0, own].contains(&given);
                 divisors.iter().filter(fits).map(move |&own| {
                     (
                         array::from_fn(|other| if other == axis { own } else { parts[other] }),

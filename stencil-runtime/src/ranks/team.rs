@@ -72,19 +72,23 @@ unsafe impl bytemuck::Zeroable for Word {}
 // SAFETY: as above.
 unsafe impl bytemuck::Pod for Word {}
 
+/// Whether some team is at work, or MPI has ended. It takes calls from only one thread at a time.
+pub(super) static IS_BUSY: AtomicBool = AtomicBool::new(false);
+
 pub(super) struct Team {
     link: Box<dyn Link>,
     pub rank: usize,
     pub size: usize,
-    is_busy: AtomicBool,
+    /// The meetings that have ended in a failure.
+    failures: AtomicU64,
     numbers: AtomicU64,
     received: [AtomicU64; 2],
 }
 
 impl Team {
     pub fn new(link: Box<dyn Link>, rank: usize, size: usize) -> Self {
-        let (is_busy, numbers, received) = Default::default();
-        Self { link, rank, size, is_busy, numbers, received }
+        let (failures, numbers, received) = Default::default();
+        Self { link, rank, size, failures, numbers, received }
     }
 
     pub fn traffic(&self) -> Traffic {
@@ -103,11 +107,6 @@ impl Team {
             self.hear_excuse(heard, "has ended, and so cannot take part");
         }
         heard.is_alive == 0
-    }
-
-    /// No one is to use it from now on.
-    pub fn close(&self) {
-        self.is_busy.store(true, Ordering::SeqCst);
     }
 
     /// Ranks that have done different things count alike again afterwards.
@@ -148,9 +147,9 @@ impl Ranks {
         let session =
             Session { ranks: self, name, topic: hash((name, subject)), is_over: Cell::new(false) };
         let Some(team) = self.0 else { return work(&session) };
-        if team.is_busy.swap(true, Ordering::SeqCst) {
+        if IS_BUSY.swap(true, Ordering::SeqCst) {
             let problem = format!(
-                "{name}: these ranks are in another call, or MPI has ended; they can do only one thing at a time"
+                "{name}: this rank is in another call on a split grid, or MPI has ended; it can make only one at a time"
             );
             return Err(Error::Ranks { problem });
         }
@@ -169,9 +168,25 @@ impl Ranks {
         };
         if let Some(excuse) = excuse.filter(|_| !session.is_over.get()) {
             team.hear_excuse(team.meet(Word { is_alive: 1, ..team.farewell() }), &excuse);
+            team.failures.fetch_add(1, Ordering::Relaxed);
         }
-        team.is_busy.store(false, Ordering::SeqCst);
+        IS_BUSY.store(false, Ordering::SeqCst);
         outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    /// The same for the user's code, which may itself do things together.
+    pub(crate) fn each(
+        self,
+        name: &str,
+        work: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let Some(team) = self.0 else { return work() };
+        let before = team.failures.load(Ordering::Relaxed);
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        let is_known =
+            !matches!(outcome, Ok(Ok(()))) && team.failures.load(Ordering::Relaxed) > before;
+        let pass_on = || outcome.unwrap_or_else(|panic| resume_unwind(panic));
+        if is_known { pass_on() } else { self.together(name, (), |_| pass_on()) }
     }
 
     /// A number that is new, and the same on all ranks that have asked equally often.
@@ -204,6 +219,7 @@ impl Session<'_> {
             }
         };
         self.is_over.set(true);
+        team.failures.fetch_add(1, Ordering::Relaxed);
         Err(Error::Ranks { problem: format!("{}: {problem}", self.name) })
     }
 

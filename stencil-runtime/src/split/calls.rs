@@ -63,7 +63,7 @@ pub(crate) fn partition(launch: &Launch<'_>, ranks: Ranks) -> Result<Partition, 
         // Tests split all grids, also those that no user would.
         (None, Some(_)) if ranks != Ranks::usual() => {
             let causes = (0..RANK).filter_map(|axis| {
-                Some((axis + launch.info.rank).checked_sub(RANK).zip(needs[axis].as_ref())?)
+                (axis + launch.info.rank).checked_sub(RANK).zip(needs[axis].as_ref())
             });
             let causes =
                 Vec::from_iter(causes.map(|(axis, cause)| format!("{cause} along axis {axis}")));

@@ -16,7 +16,8 @@ pub(crate) fn explain(stint: &Stint<'_>, launches: &[Launch<'_>]) -> Result<Stri
     let batches =
         Vec::from_iter(launches.iter().map(|own| Batch::new(stint, own, iter::empty(), alarm)));
     let mut split = Split::new(stint, batches.iter())?;
-    split.is_written.fill(false);
+    // So that it leaves the fields alone.
+    split.is_written.clear();
     let mut lines = vec![format!("ranks: {}", stint.ranks.size())];
     for call in &split.calls {
         let (launch, parts) = (call.batch.launch, call.partition.parts);
