@@ -3,15 +3,15 @@
 //! Each rank has addresses for a whole grid, and memory only where it touches them. So a *ghost*, which
 //! is a copy of another rank's cell, lies at that cell's own index, however far away that is.
 
+use std::array;
 use std::collections::BTreeMap;
 use std::hash::Hash;
-use std::{array, mem};
 
 use super::raw::RawField;
 use super::view::View;
 use crate::bounds::{Bounds, RANK};
 use crate::error::Error;
-use crate::ranks::{Partition, Session};
+use crate::ranks::{Letter, Partition, Session};
 
 /// In a question: the number of a stock, and a box.
 const REQUEST: usize = 1 + 2 * RANK;
@@ -105,33 +105,44 @@ pub(crate) unsafe fn fetch(
         _ => {}
     }
 
-    let room = |question: &[u64]| {
-        vec![0; requests(question).map(|(own, part)| stocks[own].words(&part)).sum()]
+    let room = |question: &Letter| {
+        let words = requests(&question.words).map(|(own, part)| stocks[own].words(&part));
+        Letter::with_room(question.rank, words.sum())
     };
     // The others wait for the answers, so a GPU's failure is told only after those.
     let mut outcome = Ok(());
-    let answer = |question: &[u64]| {
-        let mut words = room(question);
-        let own = for_each_part(stocks, question, (&mut words, false), |stock, part, packed| {
-            // SAFETY: invariant 1 for the stock; `room` has those cells too.
-            unsafe { packed.copy_from(stock.view, part) }
-        });
+    let answer = |question: &Letter| {
+        let mut answer = room(question);
+        let own = for_each_part(
+            stocks,
+            &question.words,
+            (&mut answer.words, false),
+            |stock, part, packed| {
+                // SAFETY: invariant 1 for the stock; `room` has those cells too.
+                unsafe { packed.copy_from(stock.view, part) }
+            },
+        );
         outcome = outcome.clone().and(own);
-        words
+        answer
     };
-    let questions = Vec::from_iter(questions);
-    let mut answers =
-        Vec::from_iter(questions.iter().map(|(rank, question)| (*rank, room(question))));
+    let questions =
+        Vec::from_iter(questions.into_iter().map(|(rank, words)| Letter { rank, words }));
+    let mut answers = Vec::from_iter(questions.iter().map(room));
     session.ask(&questions, answer, &mut answers, meanwhile);
     outcome?;
-    for ((_, question), (_, words)) in questions.iter().zip(&mut answers) {
-        for_each_part(stocks, question, (&mut mem::take(words), true), |stock, part, packed| {
-            // SAFETY: the caller's promise; the meeting has shown that the sender has the same type.
-            unsafe {
-                stock.view.copy_from(packed, part);
-                stock.field.iter().for_each(|field| field.images.spread(stock.view, part));
-            }
-        })?;
+    for (question, mut answer) in questions.iter().zip(answers) {
+        for_each_part(
+            stocks,
+            &question.words,
+            (&mut answer.words, true),
+            |stock, part, packed| {
+                // SAFETY: the caller's promise; the meeting has shown that the sender has the same type.
+                unsafe {
+                    stock.view.copy_from(packed, part);
+                    stock.field.iter().for_each(|field| field.images.spread(stock.view, part));
+                }
+            },
+        )?;
     }
     stocks.iter_mut().zip(missing).for_each(|(stock, missing)| stock.valid.extend(missing));
     Ok(false)

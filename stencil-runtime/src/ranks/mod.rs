@@ -1,5 +1,6 @@
 //! The processes that share a grid, and what they do together.
 
+mod letter;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod partition;
@@ -9,6 +10,7 @@ use std::{fmt, ptr};
 
 pub use self::team::Traffic;
 
+pub(crate) use self::letter::Letter;
 pub(crate) use self::partition::Partition;
 pub(crate) use self::team::{Fold, Session};
 

@@ -13,8 +13,8 @@ use mpi::traits::{
     AnyCommunicator, Communicator, CommunicatorCollectives, Destination, Root, Source,
 };
 
-use super::Ranks;
-use super::team::{Fold, IS_BUSY, Letter, Link, Team, Word};
+use super::team::{Fold, IS_BUSY, Link, Team, Word};
+use super::{Letter, Ranks};
 use crate::error::Error;
 
 /// MPI counts in `int`s.
@@ -162,10 +162,10 @@ impl Link for &'static Channel {
 
     fn post<'a>(&self, outgoing: &'a [Letter]) -> Vec<Letter> {
         let (mut counts, mut expected) = (vec![0_u32; self.0.size() as usize], 0_u32);
-        outgoing.iter().for_each(|&(rank, _)| counts[rank] += 1);
+        outgoing.iter().for_each(|own| counts[own.rank] += 1);
         self.0.reduce_scatter_block_into(&counts, &mut expected, SystemOperation::sum());
         request::scope(|scope| {
-            let send = |(rank, words): &'a Letter| {
+            let send = |Letter { rank, words }: &'a Letter| {
                 self.0.process_at_rank(*rank as i32).immediate_send_with_tag(
                     scope,
                     &words[..],
@@ -175,7 +175,7 @@ impl Link for &'static Channel {
             let requests = Vec::from_iter(outgoing.iter().map(send));
             let receive = |_| {
                 let (words, status) = self.0.any_process().receive_vec_with_tag(POSTED);
-                (status.source_rank() as usize, words)
+                Letter { rank: status.source_rank() as usize, words }
             };
             let incoming = (0..expected).map(receive).collect();
             requests.into_iter().for_each(Request::wait_without_status);
@@ -191,7 +191,7 @@ impl Link for &'static Channel {
     ) {
         request::scope(|scope| {
             let mut requests = Vec::new();
-            for (rank, words) in incoming {
+            for Letter { rank, words } in incoming {
                 let sender = self.0.process_at_rank(*rank as i32);
                 requests.extend(
                     words
@@ -199,7 +199,7 @@ impl Link for &'static Channel {
                         .map(|part| sender.immediate_receive_into_with_tag(scope, part, SWAPPED)),
                 );
             }
-            for (rank, words) in outgoing {
+            for Letter { rank, words } in outgoing {
                 let receiver = self.0.process_at_rank(*rank as i32);
                 requests.extend(
                     words

@@ -11,7 +11,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use super::Ranks;
+use super::{Letter, Ranks};
 use crate::error::Error;
 
 /// What a rank has been sent, from [`Ranks::traffic`].
@@ -31,9 +31,6 @@ pub(crate) enum Fold {
     Greatest,
     Or,
 }
-
-/// Words for, or from, a rank.
-pub(crate) type Letter = (usize, Vec<u64>);
 
 /// What ranks need of a network. All of them call each method together.
 pub(crate) trait Link: Send + Sync {
@@ -240,19 +237,18 @@ impl Session<'_> {
     pub fn ask(
         &self,
         questions: &[Letter],
-        mut answer: impl FnMut(&[u64]) -> Vec<u64>,
+        answer: impl FnMut(&Letter) -> Letter,
         answers: &mut [Letter],
         meanwhile: impl FnOnce(&mut dyn FnMut()),
     ) {
         let Some(Team { link, received, .. }) = self.ranks.0 else { return meanwhile(&mut || ()) };
-        let asked = link.post(questions).into_iter();
-        let outgoing = Vec::from_iter(asked.map(|(rank, question)| (rank, answer(&question))));
+        let outgoing = Vec::from_iter(link.post(questions).iter().map(answer));
         let (mut meanwhile, mut outcome) = (Some(meanwhile), Ok(()));
         link.swap(&outgoing, answers, &mut |nudge| {
             outcome =
                 catch_unwind(AssertUnwindSafe(|| meanwhile.take().map_or((), |own| own(nudge))));
         });
-        let bytes = answers.iter().map(|(_, words)| size_of_val(&words[..]) as u64).sum();
+        let bytes = answers.iter().map(|own| size_of_val(&own.words[..]) as u64).sum();
         received[0].fetch_add(answers.len() as u64, Ordering::Relaxed);
         received[1].fetch_add(bytes, Ordering::Relaxed);
         outcome.unwrap_or_else(|panic| resume_unwind(panic));
