@@ -148,3 +148,23 @@ fn the_error_of_a_callback_ends_the_run() {
     program.try_every(2, |_| u.save_npy(folder.path()));
     assert_complains(program.run(usize::MAX), "it is a folder");
 }
+
+#[test]
+fn a_series_of_another_list_is_refused_before_anything_changes() -> Result<(), Error> {
+    let (folder, grid) = (tempfile::tempdir().unwrap(), Grid::new([3, 3]).halo(1));
+    for entries in [1, 2] {
+        let (mut u, mut seen) = (Field::from_fn(&grid, |_| entries as f64)?, Series::new());
+        let walls = Points::new(&grid, vec![([1, 1], ()); entries])?;
+        let mut program = Program::new();
+        program.add(wall::call(&walls, &mut u, &mut seen));
+        program.checkpoint(folder.path().join("run"), 1);
+        if entries == 1 {
+            program.run(1)?;
+        } else {
+            program.resume(folder.path().join("run"));
+            assert_complains(program.run(2), "has another number of entries");
+            assert_eq!(u.view().sum(), 18.0);
+        }
+    }
+    Ok(())
+}

@@ -76,10 +76,12 @@ fn a_panic_in_a_kernel_or_a_uniform() {
     if std::env::var_os("STENCIL_DEVICE").is_none() {
         assert_eq!(complaint(|| in_kernel::call(&mut u).steps(5).run()), blame("in_kernel"));
     }
+    let before = u.now().view().to_owned();
     assert_eq!(
         complaint(|| in_uniform(&mut u, if is_last() { 199 } else { 0 })),
         blame("in_uniform")
     );
+    assert_eq!(u.now().view(), before);
     assert_they_go_on();
 }
 

@@ -20,9 +20,10 @@ trap 'rm -r "$STENCIL_TEST_FOLDER"' EXIT
 for ranks in 1 2 3 4; do
     $mpirun -n $ranks "$own" --test-threads 1 --quiet
     # Here every grid is split. Left out are the tests that use one field from several threads at once,
-    # that expect a panic which only one rank has, or that make thousands of calls to test a CPU's loops.
-    STENCIL_TEST_SPLIT=1 $mpirun -n $ranks "$suite" --test-threads 1 --quiet --skip threads:: \
-        --skip a_closure_that_panics --skip the_last_vector --skip same_bits_in_every_run
+    # that expect a panic which only one rank has, that are about GPUs, or that make thousands of calls.
+    STENCIL_TEST_SPLIT=1 $mpirun -n $ranks "$suite" --test-threads $((ranks == 1 ? 2 : 1)) --quiet \
+        --skip threads:: --skip a_closure_that_panics --skip devices:: --skip the_last_vector \
+        --skip same_bits_in_every_run --skip each_step_of_a_long_run --skip the_most_levels
 done
 $mpirun -n 3 "$own" --ignored --quiet
 case $features in *cuda*)

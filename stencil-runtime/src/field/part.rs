@@ -19,8 +19,9 @@ pub(super) struct Holding {
 #[derive(Default)]
 struct Ghosts {
     boxes: Vec<Bounds>,
-    /// Whether all ranks know that each has the whole field.
-    are_all: bool,
+    /// If all ranks know that each has the whole field, their failures until then. A call that fails may
+    /// have got further on some.
+    are_all: Option<u64>,
 }
 
 impl Holding {
@@ -53,7 +54,7 @@ impl RawField {
         if let Some(holding) = &self.holding {
             let (own, mut ghosts) = (self.own(&self.stored()), holding.ghosts());
             ghosts.boxes = valid.iter().flat_map(|part| part.outside([&own])).collect();
-            ghosts.are_all &= !is_written;
+            ghosts.are_all.take_if(|_| is_written);
         }
     }
 
@@ -80,7 +81,11 @@ impl RawField {
     /// Unless all ranks do this.
     #[inline]
     pub fn make_whole(&self) {
-        let Some(holding) = self.holding.as_ref().filter(|own| !own.ghosts().are_all) else {
+        let Some(holding) = self
+            .holding
+            .as_ref()
+            .filter(|own| own.ghosts().are_all != Some(self.grid.ranks.failures()))
+        else {
             return;
         };
         let outcome =
@@ -95,7 +100,7 @@ impl RawField {
                 Ok(())
             });
         outcome.unwrap_or_else(|error| panic!("{error}"));
-        holding.ghosts().are_all = true;
+        holding.ghosts().are_all = Some(self.grid.ranks.failures());
     }
 
     /// Copies the interior to `target`, which one rank has.

@@ -164,7 +164,10 @@ impl RawField {
 
     /// Before this thread writes cells all over it.
     pub fn begin_filling(&mut self) {
-        self.storage.distribute(self.view.components.max(1));
+        // An empty axis has room for one cell, which nothing touches.
+        if !self.interior().is_empty() {
+            self.storage.distribute(self.view.components.max(1));
+        }
         self.begin_change();
     }
 

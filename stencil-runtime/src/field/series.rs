@@ -26,8 +26,8 @@ pub(crate) unsafe trait Rows {
     /// What it remembers of its calls.
     fn kept(&mut self) -> Kept;
 
-    /// Whether that could have this many numbers for each.
-    fn can_keep(&self, width: usize) -> bool;
+    /// Whether that could have this many numbers for each, with a list of so many `entries`.
+    fn can_keep(&self, width: usize, entries: usize) -> bool;
 
     /// Makes room for that of other calls. `None` if there is not enough memory.
     fn keep(&mut self, calls: usize, width: usize) -> Option<()>;
@@ -110,8 +110,8 @@ unsafe impl<T: Element> Rows for Series<T> {
         Kept { calls: self.rows, width: self.width, first: self.values.as_mut_ptr().cast() }
     }
 
-    fn can_keep(&self, _: usize) -> bool {
-        true
+    fn can_keep(&self, width: usize, entries: usize) -> bool {
+        width == entries
     }
 
     fn keep(&mut self, calls: usize, width: usize) -> Option<()> {

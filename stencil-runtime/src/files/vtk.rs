@@ -93,9 +93,12 @@ impl<const N: usize> VtkSeries<N> {
             .map(|(_, own)| own.grid.ranks)
             .find(|&own| own != Ranks::ONE)
             .unwrap_or(Ranks::ONE);
-        let mut times = with_file("write", &self.path, || {
-            check(time, &fields, ranks)?;
-            self.earlier_times()
+        let mut times = Vec::new();
+        ranks.each("saving a series", || {
+            times = with_file("write", &self.path, || {
+                check(time, &fields, ranks).and_then(|()| self.earlier_times())
+            })?;
+            Ok(())
         })?;
         let subject =
             (times.len(), Vec::from_iter(fields.iter().map(|(name, own)| (*name, own.number()))));

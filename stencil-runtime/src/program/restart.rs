@@ -87,7 +87,8 @@ enum Item<'a> {
     Field(&'a RawField),
     Array(View, [usize; RANK]),
     Time(&'a mut usize),
-    Rows(&'a mut dyn Rows, Kind),
+    /// With the entries of its list.
+    Rows(&'a mut dyn Rows, Kind, usize),
     Variable(&'a mut dyn Numbers),
 }
 
@@ -99,6 +100,7 @@ impl Stretch<'_> {
         mut visit: impl FnMut(String, Item<'_>) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
         for (place, name) in self.changing_sources() {
+            let entries = self.entries_beside(place);
             match &mut self.sources.0[place] {
                 Source::Array(view, shape) => visit(name, Item::Array(*view, *shape))?,
                 Source::Field(field) => visit(name, Item::Field(field))?,
@@ -111,7 +113,7 @@ impl Stretch<'_> {
                         levels.lend(0);
                     }
                 }
-                Source::Rows(rows, view, _) => visit(name, Item::Rows(*rows, view.kind))?,
+                Source::Rows(rows, view, _) => visit(name, Item::Rows(*rows, view.kind, entries))?,
                 Source::Levels(_) | Source::Points(_) | Source::Handle(_) => {}
             }
         }
@@ -202,7 +204,7 @@ fn block(item: Item<'_>, saver: Option<usize>) -> Option<Block> {
             whole(view, RANK - shape[..RANK - 1].iter().take_while(|&&len| len == 1).count(), shape)
         }
         Item::Time(_) => return None,
-        Item::Rows(rows, kind) => {
+        Item::Rows(rows, kind, _) => {
             let kept = rows.kept();
             table(kept.first, kind, [kept.calls, kept.width], 2)
         }
@@ -216,8 +218,8 @@ fn block(item: Item<'_>, saver: Option<usize>) -> Option<Block> {
 fn check(saved: &Saved, name: &str, item: Item<'_>) -> Result<(), Problem> {
     let fits = match item {
         Item::Time(_) => return saved.count(name).map(drop),
-        Item::Rows(rows, kind) => {
-            matches!(saved.shape(name, kind)?, &[calls, width] if calls <= isize::MAX as usize / 2 && rows.can_keep(width))
+        Item::Rows(rows, kind, entries) => {
+            matches!(saved.shape(name, kind)?, &[calls, width] if calls <= isize::MAX as usize / 2 && rows.can_keep(width, entries))
         }
         Item::Variable(value) => {
             matches!(saved.shape(name, value.kind())?, &[len] if value.can_have(len))
@@ -233,7 +235,7 @@ fn restore(saved: &mut Saved, name: &str, mut item: Item<'_>) -> Result<(), Prob
     let field = if let Item::Field(field) = item { Some(field) } else { None };
     match &mut item {
         Item::Time(time) => **time = saved.count(name)?,
-        Item::Rows(rows, kind) => {
+        Item::Rows(rows, kind, _) => {
             let shape = saved.shape(name, *kind)?;
             rows.keep(shape[0], shape[1]).ok_or_else(full)?
         }

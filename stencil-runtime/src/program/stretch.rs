@@ -244,6 +244,20 @@ impl<'s> Stretch<'s> {
         named.into_iter().collect()
     }
 
+    /// The length of the list in the first call that has some source.
+    #[cfg(feature = "checkpoint")]
+    pub fn entries_beside(&self, place: usize) -> usize {
+        let list = self
+            .lines
+            .iter()
+            .find(|line| line.places.contains(&place))
+            .and_then(|line| line.places.last());
+        match list.map(|&list| &self.sources.0[list]) {
+            Some(Source::Points(list)) => list.cells.len(),
+            _ => 0,
+        }
+    }
+
     /// Uniforms and histories. A result is worked out again before anything can see it.
     #[cfg(feature = "checkpoint")]
     pub fn lasting_variables(&self) -> Vec<usize> {

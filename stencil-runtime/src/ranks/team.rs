@@ -177,13 +177,16 @@ impl Ranks {
         name: &str,
         work: impl FnOnce() -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let Some(team) = self.0 else { return work() };
-        let before = team.failures.load(Ordering::Relaxed);
+        let before = self.failures();
         let outcome = catch_unwind(AssertUnwindSafe(work));
-        let is_known =
-            !matches!(outcome, Ok(Ok(()))) && team.failures.load(Ordering::Relaxed) > before;
+        let is_known = !matches!(outcome, Ok(Ok(()))) && self.failures() > before;
         let pass_on = || outcome.unwrap_or_else(|panic| resume_unwind(panic));
         if is_known { pass_on() } else { self.together(name, (), |_| pass_on()) }
+    }
+
+    /// How often their work has failed. It is the same on all.
+    pub(crate) fn failures(self) -> u64 {
+        self.0.map_or(0, |team| team.failures.load(Ordering::Relaxed))
     }
 
     /// A number that is new, and the same on all ranks that have asked equally often.

@@ -149,7 +149,7 @@ unsafe impl<T: Real> Rows for Traces<T> {
         Kept { calls: self.rows, width: self.counts.len(), first: self.values.as_mut_ptr().cast() }
     }
 
-    fn can_keep(&self, width: usize) -> bool {
+    fn can_keep(&self, width: usize, _: usize) -> bool {
         width == self.counts.len()
     }
 

@@ -112,7 +112,7 @@ unsafe impl<T: Real> Rows for Samples<T> {
         Kept { calls: self.played, width: 0, first: self.rows.as_mut_ptr().cast() }
     }
 
-    fn can_keep(&self, width: usize) -> bool {
+    fn can_keep(&self, width: usize, _: usize) -> bool {
         width == 0
     }
 
