@@ -6,14 +6,11 @@
 
 mod common;
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Parser;
-use image::{ImageFormat, RgbImage};
-use ndarray::{Array3, ArrayView3, ArrayViewMut3};
+use ndarray::{Array3, ArrayView3};
 use stencil_runtime::prelude::*;
 
 #[stencil(axes(y, x))]
@@ -63,17 +60,15 @@ fn run(Arguments { input, output }: &Arguments) -> Result<()> {
             200 * (ring % 2) as u8
         }),
     };
-    let (from, shape) = (picture.view(), picture.dim());
-    let mut edges = RgbImage::new(shape.1.try_into()?, shape.0.try_into()?);
-    let mut to = ArrayViewMut3::from_shape(shape, &mut edges)?;
+    let mut edges = Array3::zeros(picture.dim());
 
     let (outcome, seconds) =
-        common::timed(|| sobel::call(&from, &mut to).boundary(Boundary::Nearest).run());
+        common::timed(|| sobel::call(&picture, &mut edges).boundary(Boundary::Nearest).run());
     outcome?;
-    let (expected, plain_seconds) = common::timed(|| plain(from));
-    common::compare((&to, seconds), (&expected, plain_seconds))?;
+    let (expected, plain_seconds) = common::timed(|| plain(picture.view()));
+    common::compare((&edges, seconds), (&expected, plain_seconds))?;
 
-    save(&edges, output).with_context(|| format!("cannot write {}", output.display()))?;
+    stencil_runtime::save_image(output, &edges)?;
     println!("wrote {}", output.display());
     Ok(())
 }
@@ -82,23 +77,11 @@ fn load(path: &Path) -> Result<Array3<u8>> {
     Ok(Field::<[u8; 3], 2>::load_image(path, |grid| grid)?.view().as_standard_layout().into_owned())
 }
 
-/// Only a complete file replaces an old one.
-fn save(picture: &RgbImage, path: &Path) -> Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
-    let mut writer = BufWriter::new(draft.as_file());
-    picture.write_to(&mut writer, ImageFormat::from_path(path)?)?;
-    writer.flush()?;
-    drop(writer);
-    draft.persist(path)?;
-    Ok(())
-}
-
 #[test]
 fn a_step_in_one_colour_is_an_edge_in_that_colour() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let (input, output) = (folder.path().join("in.png"), folder.path().join("out.png"));
-    RgbImage::from_fn(70, 9, |x, y| [if x < 30 { 0 } else { 10 }, 7, (x * y) as u8].into())
+    image::RgbImage::from_fn(70, 9, |x, y| [if x < 30 { 0 } else { 10 }, 7, (x * y) as u8].into())
         .save(&input)?;
     run(&Arguments { input: Some(input), output: output.clone() })?;
     let edges = load(&output)?;

@@ -59,7 +59,7 @@ pub use field::{Boundary, EntryData, Field, Grid, HaloWidths, Points, Series, Ti
 #[cfg(feature = "vtk")]
 pub use files::{AnyField, VtkSeries};
 #[cfg(feature = "image")]
-pub use files::{Gif, Style};
+pub use files::{Gif, Style, save_image};
 pub use kernel::{
     Access, Argument, FieldInfo, Handle, Input, KernelInfo, Output, PerEntry, Uniform, Variable,
 };

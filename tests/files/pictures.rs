@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use image::AnimationDecoder;
 use image::codecs::gif::GifDecoder;
-use ndarray::{Array2, arr2};
+use ndarray::{Array2, Array3, arr2};
 use stencil_runtime::prelude::*;
-use stencil_runtime::{Error, Style, colorous};
+use stencil_runtime::{Error, Style, colorous, save_image};
 
 use crate::{assert_complains, names, sample};
 
@@ -33,6 +33,29 @@ fn each_kind_of_picture_loads() -> Result<(), Error> {
     }
     let turned = Field::<u8, 2>::load_image(sample("sideways.jpg"), |grid| grid)?;
     assert_eq!(turned.view().slice(s![4..;8, 4..;8]), grey());
+    Ok(())
+}
+
+#[test]
+fn components_are_saved_as_colours() -> Result<(), Error> {
+    let folder = tempfile::tempdir().unwrap();
+    let saved = |name: &str| image::open(folder.path().join(name)).unwrap();
+    let bytes = Array3::from_shape_fn([2, 3, 3], |(y, x, own)| (100 * y + 10 * x + own) as u8);
+    save_image(folder.path().join("bytes.png"), &bytes)?;
+    assert_eq!(saved("bytes.png").as_rgb8().unwrap()[(2, 1)].0, [120, 121, 122]);
+
+    let shares = Field::from_fn(&Grid::new([2, 3]).halo(1), |[_, x]| [x as f32 - 0.5, 0.2])?;
+    save_image(folder.path().join("shares.png"), &shares.view())?;
+    let levels = [0, 1, 2].map(|x| saved("shares.png").as_luma_alpha16().unwrap()[(x, 1)].0);
+    assert_eq!(levels, [[0, 13107], [32768, 13107], [65535, 13107]]);
+    save_image(folder.path().join("shares.jpg"), &shares.view())?;
+    assert_eq!(saved("shares.jpg").width(), 3);
+
+    let save = |name, shape| save_image(folder.path().join(name), &Array3::<u8>::zeros(shape));
+    assert_complains(save("bad.png", [2, 3, 5]), "1 to 4 components, found shape [2, 3, 5]");
+    assert_complains(save("bad.png", [0, 3, 3]), "found shape [0, 3, 3]");
+    assert_complains(save("bad.text", [2, 3, 3]), "text");
+    assert!(!folder.path().join("bad.png").exists());
     Ok(())
 }
 

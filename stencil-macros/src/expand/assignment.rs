@@ -5,8 +5,7 @@ use syn::{BinOp, Expr, Ident, Token};
 
 use super::constant::Known;
 use super::field::elsewhere;
-use super::looping::{leaves, refilled};
-use super::scope::{State, Variable, describe};
+use super::scope::{State, Variable};
 use super::uniformity::root;
 use super::{Expander, Outcome, Stop, Value};
 use crate::ir::{Mark, Op};
@@ -93,7 +92,7 @@ impl Expander<'_> {
                     .zip(values)
                     .try_for_each(|(place, value)| self.assign(place, Ok(value), source)),
                 other => {
-                    self.fail(error_at(place, format!("this does not fit {}", describe(&other))))
+                    self.fail(error_at(place, format!("this does not fit {}", other.describe())))
                 }
             },
             (_, value) if self.is_listed_write(place) => {
@@ -131,7 +130,7 @@ impl Expander<'_> {
         let old = self.old_value(index, place);
         let assigned = value.and_then(|value| self.updated(index, place, value, source));
         if let State::Swept(places) = self.variables[index].state.clone() {
-            for (own, value) in leaves(&places).into_iter().zip(leaves(&assigned?)) {
+            for (own, value) in places.leaves().into_iter().zip(assigned?.leaves()) {
                 let buffer = self.buffer_at(own)?;
                 if value != self.read(buffer) {
                     self.write(buffer, value, place)?;
@@ -189,9 +188,10 @@ impl Expander<'_> {
         };
         let Some(old) = old else { return self.marked(new, Mark::Assigned(id)) };
         let condition = conditions.fold(first, |outer, own| self.apply("and", &[own, outer]));
-        let marks: Vec<_> = leaves(&new)
+        let marks: Vec<_> = new
+            .leaves()
             .into_iter()
-            .zip(leaves(&old))
+            .zip(old.leaves())
             .map(|(new, old)| match new == old {
                 true => new,
                 false => self.add(
@@ -201,7 +201,7 @@ impl Expander<'_> {
                 ),
             })
             .collect();
-        refilled(&new, &mut marks.into_iter())
+        new.refilled(&mut marks.into_iter())
     }
 
     /// The whole variable, with `place` replaced by `value`.
@@ -260,7 +260,7 @@ impl Expander<'_> {
         let mut whole = self.lift(whole, place)?;
         let mut part = &mut whole;
         for at in path {
-            let found = describe(part);
+            let found = part.describe();
             match part {
                 Value::Group(values) if at < values.len() => part = &mut values[at],
                 _ => return self.fail(error_at(place, format!("index {at} is outside {found}"))),

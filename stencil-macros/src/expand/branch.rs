@@ -8,7 +8,6 @@ use syn::Expr;
 use syn::spanned::Spanned;
 
 use super::constant::Known;
-use super::looping::leaves;
 use super::scope::{State, Variable};
 use super::storage::Values;
 use super::{Expander, Outcome, Stop, Value, Want, hoist};
@@ -54,6 +53,15 @@ pub(super) type Body<'b, 'a> = &'b dyn Fn(&mut Expander<'a>) -> Outcome<Value>;
 impl<'a> Expander<'a> {
     pub(super) fn guard(&self) -> Option<NodeId> {
         self.branches.last().map(|branch| branch.guard)
+    }
+
+    /// The numbers of the branches around this place, outermost first.
+    pub(super) fn open_branches(&self) -> Vec<usize> {
+        self.branches.iter().map(|branch| branch.id).collect()
+    }
+
+    pub(super) fn is_open(&self, branch: usize) -> bool {
+        self.branches.iter().any(|open| open.id == branch)
     }
 
     pub(super) fn point_depth(&self) -> usize {
@@ -285,7 +293,7 @@ impl<'a> Expander<'a> {
     }
 
     fn holds(&self, index: usize, value: &Value) -> bool {
-        matches!(&self.variables[index].state, State::Point(own) if leaves(own) == leaves(value))
+        matches!(&self.variables[index].state, State::Point(own) if own.leaves() == value.leaves())
     }
 
     fn joined_state(

@@ -9,7 +9,7 @@ use super::constant::Known;
 use super::scope::State;
 use super::{Expander, Outcome, Value, hoist, witness};
 use crate::ir::{Literal, NodeId, Op, TypeId};
-use crate::syntax::{bare, error_at, last_name, same_path};
+use crate::syntax::{bare, error_at, last_name, same_path, spelling};
 
 impl Expander<'_> {
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Outcome<Value> {
@@ -28,7 +28,7 @@ impl Expander<'_> {
             }
         }
         self.each(&call.args, Self::value)?;
-        let name = function.to_token_stream().to_string().replace(' ', "");
+        let name = spelling(function);
         let remedies = format!(
             "to inline it, mark it with `#[stencil(helper)]` and add `uses({name})`; to call it a \
              point at a time, add `plain({name})`"
@@ -82,7 +82,7 @@ impl Expander<'_> {
             if false { __stencil::same(#result, __pointer(#(#witnesses),*)); }
             #hoist.set(#slot, 0, (__pointer as *const ()).expose_provenance());
         }));
-        self.kernel.plain.insert(slot, function.to_token_stream().to_string().replace(' ', ""));
+        self.kernel.plain.insert(slot, spelling(function));
         operands.insert(0, self.uniform_node(slot, TypeId::ISIZE));
         operands.insert(0, self.reached());
         Ok(self.add(Op::Plain, &operands, ty))

@@ -54,7 +54,7 @@ impl Expander<'_> {
                     "this sweep assigns both `{name}[{along}]`, a value for each level, and `{name}`, \
                      which is carried from level to level; use two variables"
                 )
-            } else if self.variation(super::looping::leaves(&first))[axis] {
+            } else if self.variation(first.leaves())[axis] {
                 format!(
                     "`{name}` is carried along `{along}`, so its first value cannot vary along \
                      `{along}`; for a value at each level, assign `{name}[{along}]`"
@@ -157,10 +157,7 @@ impl Expander<'_> {
     }
 
     pub(super) fn buffers_in(&self, places: &Value) -> Vec<BufferId> {
-        super::looping::leaves(places)
-            .into_iter()
-            .filter_map(|place| self.buffer_at(place).ok())
-            .collect()
+        places.leaves().into_iter().filter_map(|place| self.buffer_at(place).ok()).collect()
     }
 
     /// The buffers that a loop may write, which are not new to it.

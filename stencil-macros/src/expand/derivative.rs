@@ -9,6 +9,8 @@ use super::{Expander, Outcome};
 use crate::ir::{HERE, Literal, NodeId, Op, RANK};
 use crate::syntax::error_at;
 
+type Fraction = num_rational::Ratio<i128>;
+
 /// Up to here, the weights are exact fractions in `i128`.
 const HIGHEST_ORDER: i128 = 64;
 const HIGHEST_STAGGERED_ORDER: i128 = 32;
@@ -101,7 +103,8 @@ impl Expander<'_> {
         sum.map_or(term, |sum| self.apply("add", &[sum, term]))
     }
 
-    fn weighted(&mut self, node: NodeId, Fraction(above, below): Fraction) -> NodeId {
+    fn weighted(&mut self, node: NodeId, weight: Fraction) -> NodeId {
+        let (above, below) = weight.into_raw();
         if above == below {
             return node;
         }
@@ -112,47 +115,23 @@ impl Expander<'_> {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Fraction(i128, i128);
-
-impl Fraction {
-    fn reduced(above: i128, below: i128) -> Self {
-        let (mut a, mut b) = (above.abs(), below);
-        while b != 0 {
-            (a, b) = (b, a % b);
-        }
-        Self(above / a, below / a)
-    }
-}
-
 /// With `m` the radius and `k` the distance: `(-1)^(k+1) m!² / (k (m-k)! (m+k)!)` for the first
 /// derivative, and `2 / k` times that for the second.
 fn weight(radius: i128, distance: i128, is_first: bool) -> Fraction {
-    let Fraction(above, below) =
-        (1..=distance).fold(Fraction(-1, 1), |Fraction(above, below), k| {
-            Fraction::reduced(-above * (radius - k + 1), below * (radius + k))
-        });
-    if is_first {
-        Fraction::reduced(above, below * distance)
-    } else {
-        Fraction::reduced(2 * above, below * distance * distance)
-    }
+    let factors = (1..=distance).map(|k| -Fraction::new(radius - k + 1, radius + k));
+    let first = -factors.product::<Fraction>() / distance;
+    if is_first { first } else { first * 2 / distance }
 }
 
 /// With `K = 2k - 1`, and `J` for each other distance likewise: `1 / K` times all `J² / (J² - K²)`.
 fn staggered_weight(radius: i128, distance: i128) -> Fraction {
     let own = 2 * distance - 1;
     let others = (1..=radius).map(|other| 2 * other - 1).filter(|&other| other != own);
-    others.fold(Fraction(1, own), |Fraction(above, below), other| {
-        let gap = other * other - own * own;
-        Fraction::reduced(above * other * other * gap.signum(), below * gap.abs())
-    })
+    let factors = others.map(|other| Fraction::new(other * other, other * other - own * own));
+    factors.product::<Fraction>() / own
 }
 
 /// `-2 (1 + 1/4 + .. + 1/m²)` for each axis.
 fn centre_weight(radius: i128, axes: usize) -> Fraction {
-    let sum = |Fraction(above, below), k: i128| {
-        Fraction::reduced(above * k * k - 2 * axes as i128 * below, below * k * k)
-    };
-    (1..=radius).fold(Fraction(0, 1), sum)
+    (1..=radius).map(|k| Fraction::new(-2 * axes as i128, k * k)).sum()
 }

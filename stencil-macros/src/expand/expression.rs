@@ -7,7 +7,7 @@ use syn::{BinOp, Expr, Ident, UnOp};
 use super::constant::{Known, LONGEST};
 use super::limits::EXPRESSION;
 use super::method::DIVISION;
-use super::scope::{State, describe};
+use super::scope::State;
 use super::{Expander, Outcome, Stop, Value, Want};
 use crate::ir::{Literal, NodeId, Op, TypeId};
 use crate::syntax::{bare, error_at, name_of};
@@ -144,7 +144,7 @@ impl Expander<'_> {
     pub(super) fn variable(&mut self, name: &Ident) -> Outcome<Value> {
         match self.state(name).cloned() {
             Some(State::Point(value)) => {
-                self.count_steps(super::looping::leaves(&value).len());
+                self.count_steps(value.leaves().len());
                 Ok(value)
             }
             Some(State::Swept(places)) => self
@@ -208,7 +208,7 @@ impl Expander<'_> {
     }
 
     pub(super) fn element(&mut self, whole: Value, at: i128, place: &Expr) -> Outcome<Value> {
-        let found = describe(&whole);
+        let found = whole.describe();
         match whole {
             Value::Group(mut values) if (0..values.len() as i128).contains(&at) => {
                 Ok(values.swap_remove(at as usize))

@@ -8,7 +8,7 @@ use syn::visit_mut::VisitMut;
 use super::constant::LONGEST;
 use super::index::Position;
 use super::limits::VISIT;
-use super::scope::{State, describe};
+use super::scope::State;
 use super::{Expander, Outcome, Stop, Value};
 use crate::ir::{
     Argument, BufferId, HERE, Home, Level, NO_AXES, NodeId, RANK, TypeId, UNSCALED, axes,
@@ -259,7 +259,7 @@ impl Expander<'_> {
         let values = match value? {
             Value::Group(values) if is_array && values.len() == buffers.len() => values,
             other if is_array => {
-                let (count, found) = (buffers.len(), describe(&other));
+                let (count, found) = (buffers.len(), other.describe());
                 let name = &self.signature.field(target.argument).0.name;
                 let message =
                     format!("expected {count} components, found {found}; or write `{name}[q]`");

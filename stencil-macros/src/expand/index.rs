@@ -9,7 +9,7 @@ use super::{Expander, Outcome, Stop, Value};
 use crate::ir::{
     Axes, HERE, NO_AXES, NodeId, Offset, Op, RANK, Reach, Scale, Scales, TypeId, UNSCALED,
 };
-use crate::syntax::{bare, error_at, identifiers, name_of};
+use crate::syntax::{bare, error_at, identifiers, name_of, spelling};
 
 /// The greatest offset, in space or time.
 const FURTHEST: isize = 1024;
@@ -66,6 +66,11 @@ fn terms(expr: &Expr, is_negative: bool) -> Vec<(&Expr, bool)> {
             .concat(),
         term => vec![(term, is_negative)],
     }
+}
+
+fn no_brackets(index: &Expr, entries: &str) -> syn::Error {
+    let rule = "an offset has an entry for each axis, in double brackets";
+    error_at(index, format!("{rule}, as in `[[{entries}]]`"))
 }
 
 impl Expander<'_> {
@@ -166,17 +171,17 @@ impl Expander<'_> {
                 let parts = self.items(whole).unwrap_or_default();
                 parts.into_iter().map(|part| entry(self, part)).collect::<Outcome<_>>()?
             }
+            (Expr::Tuple(tuple), _) => {
+                let entries = Vec::from_iter(tuple.elems.iter().map(spelling)).join(", ");
+                return self.fail(no_brackets(index, &entries));
+            }
+            (_, Known::Tuple(_)) => {
+                return self.fail(error_at(index, "an offset is an array, but this is a tuple"));
+            }
             _ => match self.entry(index)? {
                 Entry { place: None, .. } => {
-                    let source = index.to_token_stream().to_string().replace(' ', "");
-                    let example = format!("[[{}{source}]]", "0, ".repeat(rank - 1));
-                    return self.fail(error_at(
-                        index,
-                        format!(
-                            "an offset has an entry for each axis, in double brackets, as in \
-                             `{example}`"
-                        ),
-                    ));
+                    let entries = "0, ".repeat(rank - 1) + &spelling(index);
+                    return self.fail(no_brackets(index, &entries));
                 }
                 entry => vec![entry],
             },

@@ -9,7 +9,7 @@ use super::constant::Known;
 use super::field::FieldPlace;
 use super::{Expander, Outcome, Stop, Value, generated_at, hoist, witness};
 use crate::ir::{ANYWHERE, Literal, Mark, NodeId, Op, TypeId};
-use crate::syntax::{bare, bare_type, error_at, name_of};
+use crate::syntax::{bare, bare_type, error_at, name_of, spelling};
 
 /// From a uniform array of more numbers than this, a point loads its entry and does not select it.
 const FEW: usize = 4;
@@ -275,7 +275,7 @@ impl Expander<'_> {
         failed: NodeId,
         index: &syn::ExprIndex,
     ) -> NodeId {
-        let name = self.kernel.text(index.expr.to_token_stream().to_string().replace(' ', ""));
+        let name = self.kernel.text(spelling(&index.expr));
         self.add(Op::Indexed(name), &[value, failed], self.type_of(value))
     }
 

@@ -30,24 +30,6 @@ enum Items {
     },
 }
 
-pub(super) fn leaves(value: &Value) -> Vec<NodeId> {
-    match value {
-        Value::Node(node) => vec![*node],
-        Value::Group(values) => values.iter().flat_map(leaves).collect(),
-        Value::Uniform(..) => Vec::new(),
-    }
-}
-
-/// `shape` with other nodes.
-pub(super) fn refilled(shape: &Value, nodes: &mut impl Iterator<Item = NodeId>) -> Value {
-    match shape {
-        Value::Group(values) => {
-            Value::Group(values.iter().map(|own| refilled(own, nodes)).collect())
-        }
-        _ => nodes.next().map_or(Value::UNIT, Value::Node),
-    }
-}
-
 impl<'a> Expander<'a> {
     /// `while`, or with no condition `loop`.
     pub(super) fn while_loop(
@@ -105,7 +87,7 @@ impl<'a> Expander<'a> {
         let mut firsts = vec![self.reached(), self.whole_number(0, TypeId::ISIZE)];
         for &index in &assigned.variables() {
             if let Some(first) = self.first_value(index, whole)? {
-                firsts.extend(leaves(&first));
+                firsts.extend(first.leaves());
                 variables.push((index, first));
             }
         }
@@ -128,7 +110,7 @@ impl<'a> Expander<'a> {
         let set = |this: &mut Self, nodes: &[NodeId]| {
             let mut nodes = nodes[2..].iter().copied();
             for (index, shape) in &variables {
-                this.variables[*index].state = State::Point(refilled(shape, &mut nodes));
+                this.variables[*index].state = State::Point(shape.refilled(&mut nodes));
             }
             this.storage.values.extend(buffers.iter().copied().zip(nodes));
         };
@@ -142,12 +124,12 @@ impl<'a> Expander<'a> {
         self.loops.pop();
 
         let one = self.whole_number(1, TypeId::ISIZE);
-        let mut nexts = [leaves(&goes_on?), vec![self.apply("add", &[own[1], one])]].concat();
+        let mut nexts = [goes_on?.leaves(), vec![self.apply("add", &[own[1], one])]].concat();
         for (index, _) in &variables {
             let State::Point(next) = &self.variables[*index].state else {
                 return Err(Stop::Failed);
             };
-            nexts.extend(leaves(next));
+            nexts.extend(next.leaves());
         }
         nexts.extend(buffers.iter().map(|buffer| self.storage.values[buffer]));
         let node =

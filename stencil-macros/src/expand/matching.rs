@@ -6,7 +6,7 @@ use syn::{Expr, Pat, RangeLimits};
 use super::branch::Body;
 use super::constant::Known;
 use super::limits::EXPRESSION;
-use super::scope::{State, describe, parts};
+use super::scope::{State, parts};
 use super::{Expander, Outcome, Value, Want};
 use crate::ir::{NodeId, Op, TypeId};
 use crate::syntax::error_at;
@@ -280,7 +280,7 @@ impl<'a> Expander<'a> {
                     pattern,
                     format!(
                         "this pattern cannot be matched against {} at each point",
-                        describe(subject)
+                        subject.describe()
                     ),
                 ));
             }

@@ -32,6 +32,7 @@ mod storage;
 mod sweep;
 mod uniformity;
 mod unroll;
+mod value;
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
@@ -48,7 +49,8 @@ use self::jump::Exit;
 use self::scope::{State, Variable};
 use self::storage::Storage;
 use self::sweep::Sweeping;
-use crate::ir::{Kernel, NodeId, RANK, TypeId, Types};
+use self::value::Value;
+use crate::ir::{Kernel, RANK, TypeId, Types};
 use crate::syntax::{Constant, Errors, Imports, Signature, identifiers};
 
 /// The kernel, and the statements of its uniform code.
@@ -152,20 +154,6 @@ struct Expander<'a> {
     uniform_operators: usize,
     depth: usize,
     exhausted: bool,
-}
-
-/// What an expression comes to.
-#[derive(Clone)]
-enum Value {
-    /// Rust for the uniform code, valid until the next statement.
-    Uniform(TokenStream, Known),
-    Node(NodeId),
-    /// An array or a tuple.
-    Group(Vec<Value>),
-}
-
-impl Value {
-    const UNIT: Self = Self::Group(Vec::new());
 }
 
 /// Whether a block is there for its value.

@@ -7,7 +7,6 @@ use syn::{Expr, Ident};
 
 use super::constant::{Known, LONGEST};
 use super::limits::{EXPRESSION, VISIT};
-use super::scope::describe;
 use super::{Expander, Outcome, Value, generated_at, hoist, witness};
 use crate::ir::{Edge, Literal, Mark, NodeId, Op, TypeId};
 use crate::syntax::{bare, error_at, name_of};
@@ -193,7 +192,8 @@ impl Expander<'_> {
 
     pub(super) fn fill_slot(&mut self, slot: usize, witness_and_value: TokenStream, span: Span) {
         let hoist = hoist();
-        self.code.extend(quote_spanned!(Span::mixed_site().located_at(span)=> #hoist.set(#slot, #witness_and_value);));
+        self.code
+            .extend(quote_spanned!(generated_at(&span)=> #hoist.set(#slot, #witness_and_value);));
     }
 
     pub(super) fn uniform_node(&mut self, slot: usize, ty: TypeId) -> NodeId {
@@ -211,7 +211,7 @@ impl Expander<'_> {
             Value::Node(node) => Ok(node),
             other => self.fail(error_at(
                 place,
-                format!("expected a single value, found {}", describe(&other)),
+                format!("expected a single value, found {}", other.describe()),
             )),
         }
     }
@@ -261,7 +261,7 @@ impl Expander<'_> {
                 .map(Value::Group),
             (a, b) => self.fail(error_at(
                 place,
-                format!("expected {}, found {}", describe(&a), describe(&b)),
+                format!("expected {}, found {}", a.describe(), b.describe()),
             )),
         }
     }

@@ -67,7 +67,7 @@ impl Expander<'_> {
         copies: &mut Copies,
         place: &Expr,
     ) -> Outcome<NodeId> {
-        let open: Vec<usize> = self.branches.iter().map(|branch| branch.id).collect();
+        let open = self.open_branches();
         let is_pinned = |op: Op| matches!(op, Op::Mark(Mark::Guard(id)) if open.contains(&id));
         let needed = self.kernel.graph.reachable([root], |node| {
             is_pinned(node.op)

@@ -233,7 +233,7 @@ impl Expander<'_> {
             (_, value) => {
                 return self.fail(error_at(
                     pattern,
-                    format!("this pattern does not fit {}", describe(&value)),
+                    format!("this pattern does not fit {}", value.describe()),
                 ));
             }
         }
@@ -309,18 +309,10 @@ impl Expander<'_> {
             _ => {
                 return self.fail(error_at(
                     ty,
-                    format!("`{}` does not fit {}", ty.to_token_stream(), describe(value)),
+                    format!("`{}` does not fit {}", ty.to_token_stream(), value.describe()),
                 ));
             }
         }
         Ok(())
-    }
-}
-
-pub(super) fn describe(value: &Value) -> String {
-    match value {
-        Value::Group(values) if values.is_empty() => "`()`".into(),
-        Value::Group(values) => format!("an array or tuple of {}", values.len()),
-        _ => "a single value".into(),
     }
 }

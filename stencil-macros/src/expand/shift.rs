@@ -24,7 +24,7 @@ impl Expander<'_> {
         if let Op::Mark(Mark::Swept(buffer)) = self.kernel.graph[root].op {
             return self.read_in_sweep(buffer, offset, place);
         }
-        let open: Vec<usize> = self.branches.iter().map(|branch| branch.id).collect();
+        let open = self.open_branches();
         let ancestry = self.ancestry(root);
         if ancestry.has_changes || (ancestry.has_branches && !open.is_empty()) {
             return self.moved(root, offset, &open, place);
@@ -131,10 +131,6 @@ impl Expander<'_> {
 
     pub(super) fn wrap(&mut self, node: NodeId, by: Offset, name: usize) -> NodeId {
         self.add(Op::Shift(by, name), &[node], self.kernel.graph[node].ty)
-    }
-
-    pub(super) fn is_open(&self, branch: usize) -> bool {
-        self.branches.iter().any(|open| open.id == branch)
     }
 
     fn check_movable(&mut self, id: NodeId, fixed: &[usize], place: &Expr) -> Outcome<()> {

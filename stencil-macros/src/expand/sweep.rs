@@ -10,7 +10,6 @@ use syn::{Expr, RangeLimits};
 
 use super::constant::Known;
 use super::jump::Kind;
-use super::looping::leaves;
 use super::scope::State;
 use super::storage::Values;
 use super::{Expander, Outcome, Value, Want, hoist};
@@ -154,7 +153,7 @@ impl Expander<'_> {
         for (index, variable) in self.variables.iter().enumerate() {
             if let State::Point(value) = &variable.state {
                 if assigned.contains(&index) { &mut early } else { &mut late }
-                    .extend(leaves(value));
+                    .extend(value.leaves());
             }
         }
         for (held, is_early) in [(early, true), (late, false)] {

@@ -15,6 +15,16 @@ pub struct Node {
     pub ty: TypeId,
 }
 
+impl Node {
+    /// The slot of a uniform that is computed only if some point needs it.
+    pub fn deferred_slot(&self) -> Option<usize> {
+        match self.op {
+            Op::Uniform(slot) if !self.operands.is_empty() => Some(slot),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Load(Version, Offset),

@@ -19,6 +19,7 @@ pub use request::Request;
 pub use signature::{Constant, NumCasts, Signature, result_type};
 
 use proc_macro2::TokenStream;
+use quote::ToTokens;
 use syn::{Expr, Ident, Type};
 
 /// An expression without the parentheses, visible or from a `macro_rules!`, around it.
@@ -59,6 +60,11 @@ pub fn is_primitive(name: &Ident) -> bool {
 pub fn same_hygiene(a: &Ident, b: &Ident) -> bool {
     // Spans cannot be compared, but their debug form shows their hygiene.
     format!("{:?}", a.span().resolved_at(b.span())) == format!("{:?}", a.span())
+}
+
+/// Tokens as one word, for a message.
+pub fn spelling(tokens: impl ToTokens) -> String {
+    tokens.to_token_stream().to_string().replace(' ', "")
 }
 
 /// Every identifier in `tokens`, in order.

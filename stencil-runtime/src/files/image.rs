@@ -1,13 +1,16 @@
-//! Fields from pictures.
+//! Fields from pictures, and back.
 
 use std::path::Path;
 
-use image::{DynamicImage, ImageDecoder, ImageReader};
+use image::{DynamicImage, ImageBuffer, ImageDecoder, ImageFormat, ImageReader};
+use ndarray::ArrayRef3;
 
+use super::replace::replace;
 use super::{grid_for, with_file};
-use crate::element::{Kind, Primitive, Value};
+use crate::element::{Element, Primitive, Value};
 use crate::error::Error;
 use crate::field::{Field, Grid};
+use crate::ranks::Ranks;
 
 impl<T: Value> Field<T, 2> {
     /// Reads a PNG, JPEG, GIF or TIFF picture as a viewer shows it, with its top row first. It needs the
@@ -43,6 +46,55 @@ impl<T: Value> Field<T, 2> {
     }
 }
 
+/// Writes a picture whose last axis has the components that [`Field::load_image`] describes, in the format
+/// that its name says. It needs the cargo feature `image`.
+///
+/// A level has 8 bits if `T` has, and else 16 where the format allows. What is beyond its range is
+/// clamped. To draw numbers with a colour map, there is [`Style`](crate::Style).
+///
+/// ```
+/// # use stencil_runtime::prelude::*;
+/// # let path = std::env::temp_dir().join(format!("red-{}.png", std::process::id()));
+/// let red = Field::from_fn(&Grid::new([20, 30]), |_| [1.0_f32, 0.0, 0.0])?;
+/// stencil_runtime::save_image(&path, &red.view())?;
+/// # std::fs::remove_file(path).unwrap();
+/// # Ok::<(), stencil_runtime::Error>(())
+/// ```
+///
+/// # Errors
+/// [`Error::File`] if it cannot be written, has no pixel, or has not 1 to 4 components.
+pub fn save_image<T: Element>(path: impl AsRef<Path>, pixels: &ArrayRef3<T>) -> Result<(), Error> {
+    replace(Ranks::ONE, (path.as_ref(), ()), |file| {
+        let (height, width, components) = pixels.dim();
+        let (height, width) = (height.try_into()?, width.try_into()?);
+        macro_rules! picture {
+            ($level:ty: $($count:literal => $form:ident),*) => {{
+                let level = |value: &T| (value.convert::<f64>() / brightest::<T>() * brightest::<$level>()).round();
+                let levels = pixels.iter().map(|value| level(value) as $level).collect();
+                match components {
+                    $($count => ImageBuffer::from_raw(width, height, levels).map(DynamicImage::$form),)*
+                    _ => None,
+                }
+            }};
+        }
+        let picture = match size_of::<T>() {
+            1 => picture!(u8: 1 => ImageLuma8, 2 => ImageLumaA8, 3 => ImageRgb8, 4 => ImageRgba8),
+            _ => {
+                picture!(u16: 1 => ImageLuma16, 2 => ImageLumaA16, 3 => ImageRgb16, 4 => ImageRgba16)
+            }
+        };
+        let picture = picture.filter(|_| !pixels.is_empty()).ok_or_else(|| {
+            format!("expected some pixels of 1 to 4 components, found shape {:?}", pixels.shape())
+        })?;
+        Ok(picture.write_to(file, ImageFormat::from_path(&path)?)?)
+    })
+}
+
+/// The value of a component at its fullest.
+fn brightest<S: Primitive>() -> f64 {
+    if S::KIND.is_float() { 1.0 } else { S::of_f64(f64::INFINITY).convert() }
+}
+
 /// Whole numbers stay exact, and floats keep their range.
 enum Levels {
     Whole(Vec<u16>),
@@ -71,9 +123,6 @@ impl Levels {
             Self::Whole(levels) => f64::from(levels[place]) / f64::from(u16::MAX),
             Self::Float(levels) => levels[place].into(),
         };
-        match S::KIND {
-            Kind::F32 | Kind::F64 => S::of_f64(share),
-            _ => S::of_f64((share * S::of_f64(f64::INFINITY).convert::<f64>()).round()),
-        }
+        S::of_f64(if S::KIND.is_float() { share } else { (share * brightest::<S>()).round() })
     }
 }

@@ -21,10 +21,13 @@ mod vtk;
 
 use std::path::Path;
 
-#[cfg(feature = "image")]
-pub use self::picture::{Gif, Style};
 #[cfg(feature = "vtk")]
 pub use self::vtk::{AnyField, VtkSeries};
+#[cfg(feature = "image")]
+pub use self::{
+    image::save_image,
+    picture::{Gif, Style},
+};
 
 #[cfg(feature = "checkpoint")]
 pub(crate) use self::{

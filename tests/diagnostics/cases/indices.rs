@@ -29,4 +29,11 @@ fn operators(u: &Field<f64, 1>, n: &Field<i32, 1>, out: &mut Field<f64, 1>) {
     out = d2::<2>(&n, x) as f64;
 }
 
+#[stencil]
+fn tuples(u: &Field<f64, 2>, out: &mut Field<f64, 2>) {
+    out = u[(0, -1)];
+    let right = (0, 1);
+    out = u[right];
+}
+
 fn main() {}

@@ -8,7 +8,7 @@ use quote::quote;
 use super::{Body, type_name};
 use crate::emit::flow::tests;
 use crate::emit::{array, option, place};
-use crate::ir::{BufferId, Home, NO_AXES, Op, RANK};
+use crate::ir::{BufferId, Home, NO_AXES, Node, Op, RANK};
 use crate::schedule::block;
 
 impl Body<'_> {
@@ -39,10 +39,7 @@ impl Body<'_> {
         let aligned = option(
             stage.stores.keys().chain(ports).find(can_align).map(|&port| place(ports, port)),
         );
-        let deferred = nodes().filter_map(|node| match (node.op, &node.operands[..]) {
-            (Op::Uniform(slot), [_]) => Some(slot),
-            _ => None,
-        });
+        let deferred = nodes().filter_map(Node::deferred_slot);
         let (deferred, count) = (array(deferred.collect::<BTreeSet<_>>()), ports.len());
         let bits = |wanted: &[Option<bool>]| -> u64 {
             let tests = tests(self.compiled, needs).into_iter();

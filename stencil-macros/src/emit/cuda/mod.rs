@@ -34,7 +34,7 @@ pub fn code(
     let bodies = array((0..kernel.stages.len()).map(|stage| {
         let text = Writer::new(compiled, buffers, stage, &mut checks).body();
         let is_straight = nodes(stage).all(is_straight);
-        let defers = nodes(stage).any(is_deferred);
+        let defers = nodes(stage).any(|node| node.deferred_slot().is_some());
         quote!(__stencil::CudaBody { text: #text, is_straight: #is_straight, defers: #defers })
     }));
     let kind = |ty: TypeId| {
@@ -69,13 +69,9 @@ pub fn code(
     }
 }
 
-fn is_deferred(node: &Node) -> bool {
-    matches!(node.op, Op::Uniform(_)) && !node.operands.is_empty()
-}
-
 /// Whether it takes a fixed time, and reads only at constant offsets.
 fn is_straight(node: &Node) -> bool {
-    !is_deferred(node)
+    node.deferred_slot().is_none()
         && !matches!(
             node.op,
             Op::Lookup(..) | Op::Scaled(..) | Op::Entry | Op::Loop(..) | Op::Show(_)
