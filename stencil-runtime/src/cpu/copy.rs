@@ -148,63 +148,99 @@ impl Vectorised for Gather<'_> {
 }
 
 impl Gather<'_> {
-    /// For each cell of some runs along an axis, its bytes from the origin of the copy and of the source.
+    /// Visits each cell along an axis, with its addresses in the copy and in the source.
     #[inline(always)]
-    fn cells<'r>(
-        &self,
-        axis: usize,
-        runs: impl Iterator<Item = &'r Run>,
-    ) -> SmallVec<[isize; 2], 32> {
-        let BoxCopy { port, walk, view, .. } = self.0;
-        let (to, from, mut cells) = (view.strides[axis], port.view.strides[axis], SmallVec::new());
-        for run in runs {
-            let source = |cell: isize| (run.source + cell * walk.steps[axis]).wrapping_mul(from);
-            cells.extend((0..run.len as isize).map(|cell| [(run.place + cell) * to, source(cell)]));
+    fn cells(&self, axis: usize, [to, from]: [*mut u8; 2], mut visit: impl FnMut([*mut u8; 2])) {
+        for run in &self.0.runs[axis] {
+            let ([to_first, from_first], [to_step, from_step]) = self.distances(axis, run);
+            let mut cell = [to.wrapping_offset(to_first), from.wrapping_offset(from_first)];
+            for _ in 0..run.len {
+                visit(cell);
+                cell = [cell[0].wrapping_offset(to_step), cell[1].wrapping_offset(from_step)];
+            }
         }
-        cells
+    }
+
+    /// In the copy and in the source, the bytes up to a run's first cell, and from cell to cell.
+    #[inline(always)]
+    fn distances(&self, axis: usize, run: &Run) -> ([isize; 2], [isize; 2]) {
+        let BoxCopy { port, walk, view, .. } = self.0;
+        let (to, from) = (view.strides[axis], port.view.strides[axis]);
+        ([run.place * to, run.source.wrapping_mul(from)], [to, walk.steps[axis].wrapping_mul(from)])
     }
 
     #[inline(always)]
     fn rows<T: Element, Reg>(&self) {
         let BoxCopy { port, walk, runs, view, .. } = self.0;
         let ([a, b, c, along], size) = (walk.axes, size_of::<T>() as isize);
-        let stride = port.view.strides[along].wrapping_mul(walk.steps[along]);
-        let is_long = |run: &&Run| run.len * size_of::<T>() >= size_of::<Reg>();
-        let long: SmallVec<Run, 3> = runs[along].iter().filter(is_long).copied().collect();
-        let ends = self.cells(along, runs[along].iter().filter(|run| !is_long(run)));
-        let [blocks, planes, rows] = [a, b, c].map(|axis| self.cells(axis, runs[axis].iter()));
-        let (long, ends, rows) = (&long[..], &ends[..], &rows[..]);
-        for (block, plane) in
-            blocks.iter().flat_map(|block| planes.iter().map(move |plane| (block, plane)))
-        {
-            for row in rows {
-                let to = view.origin.wrapping_offset(block[0] + plane[0] + row[0]);
-                let from = port.view.origin.wrapping_offset(block[1] + plane[1] + row[1]);
-                // SAFETY: the promise to `gather`; the last vector of a run overlaps the one before.
-                unsafe {
-                    for run in long {
-                        let to = to.offset(run.place * size);
-                        let from = from.wrapping_offset(run.source * port.view.strides[along]);
-                        if stride == size {
-                            let last = run.len * size_of::<T>() - size_of::<Reg>();
-                            let mut byte = 0;
-                            while byte < last {
-                                // Or the optimiser would make it a call, which is slow on short rows.
-                                copy_one::<Reg>(opaque(to.add(byte)), from.add(byte));
-                                byte += size_of::<Reg>();
-                            }
-                            copy_one::<Reg>(to.add(last), from.add(last));
-                        } else {
-                            for cell in 0..run.len as isize {
-                                copy_one::<T>(to.offset(cell * size), from.offset(cell * stride));
-                            }
-                        }
-                    }
-                    for end in ends {
-                        copy_one::<T>(to.offset(end[0]), from.wrapping_offset(end[1]));
-                    }
+        let (mut long, mut ends) = (SmallVec::<_, 2>::new(), SmallVec::<_, 8>::new());
+        for run in &runs[along] {
+            let (first @ [to, from], [_, stride]) = self.distances(along, run);
+            match run.len * size_of::<T>() >= size_of::<Reg>() {
+                true => long.push((first, stride, run.len)),
+                false => ends.extend(
+                    (0..run.len as isize).map(|cell| [to + cell * size, from + cell * stride]),
+                ),
+            }
+        }
+        let (long, ends) = (&long[..], &ends[..]);
+        self.cells(
+            a,
+            [view.origin, port.view.origin],
+            #[inline(always)]
+            |block| {
+                self.cells(
+                    b,
+                    block,
+                    #[inline(always)]
+                    |plane| {
+                        // SAFETY: the promise to `gather`.
+                        self.cells(
+                            c,
+                            plane,
+                            #[inline(always)]
+                            |row| unsafe { copy_row::<T, Reg>(row, long, ends) },
+                        )
+                    },
+                )
+            },
+        );
+    }
+}
+
+/// Copies runs of at least a vector, each from its first cells, with the source's stride and its length;
+/// and then single cells.
+///
+/// # Safety
+/// So far from these addresses, cells may be written and read.
+#[inline(always)]
+unsafe fn copy_row<T, Reg>(
+    [to, from]: [*mut u8; 2],
+    long: &[([isize; 2], isize, usize)],
+    ends: &[[isize; 2]],
+) {
+    let size = size_of::<T>() as isize;
+    // SAFETY: the caller's promise; the last vector of a run overlaps the one before.
+    unsafe {
+        for &(first, stride, len) in long {
+            let (to, from) = (to.offset(first[0]), from.wrapping_offset(first[1]));
+            if stride == size {
+                let last = len * size_of::<T>() - size_of::<Reg>();
+                let mut byte = 0;
+                while byte < last {
+                    // Or the optimiser would make it a call, which is slow on short rows.
+                    copy_one::<Reg>(opaque(to.add(byte)), from.add(byte));
+                    byte += size_of::<Reg>();
+                }
+                copy_one::<Reg>(to.add(last), from.add(last));
+            } else {
+                for cell in 0..len as isize {
+                    copy_one::<T>(to.offset(cell * size), from.offset(cell * stride));
                 }
             }
+        }
+        for end in ends {
+            copy_one::<T>(to.offset(end[0]), from.wrapping_offset(end[1]));
         }
     }
 }

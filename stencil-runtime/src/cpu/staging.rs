@@ -121,8 +121,9 @@ impl<'a> Staging<'a> {
         let (walk, bounds) = (tile.walk, &tile.bounds);
         let at_coast = !self.inland.contains(bounds);
         let ports = self.ports.iter().filter(|port| port.is_strided || at_coast);
-        let mut copies: SmallVec<BoxCopy<'_>, 4> =
-            ports.map(|port| BoxCopy::new(port, walk, bounds)).collect();
+        // They are too large to move about on the stack.
+        let mut copies = Vec::with_capacity(self.ports.len());
+        ports.for_each(|port| copies.push(BoxCopy::new(port, walk, bounds)));
 
         let mut scratch = Scratch::NONE;
         let mut free = scratch.reserve(copies.iter().map(|copy| copy.bytes).sum());

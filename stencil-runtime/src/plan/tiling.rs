@@ -21,7 +21,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::bounds::{Bounds, LAST, RANK};
+use crate::bounds::{Bounds, RANK};
 
 /// The size of a block along an axis that it does not cut.
 pub(crate) const UNCUT: usize = isize::MAX as usize / 4;
@@ -45,7 +45,7 @@ pub(crate) struct Tiling {
     pub in_place: bool,
     /// Along a sloped axis 1 or even, and each at least as wide as its sides travel.
     pub pieces: [usize; RANK],
-    /// Sloped axes whose first and last pieces meet. They have at least two.
+    /// Sloped axes whose first and last pieces meet. They have at least two, and start at 0.
     pub wraps: [bool; RANK],
     /// Cuts fall on multiples of this.
     pub grain: [usize; RANK],
@@ -119,7 +119,8 @@ impl Tiling {
     /// The pieces of a band, in groups that must run in order. Those of a group are independent.
     pub fn phases(&self) -> Vec<Vec<Piece>> {
         let mut phases = vec![Vec::new(); if self.in_place { 1 << RANK } else { RANK + 1 }];
-        for_each_index(self.pieces, [0, 1, 2, 3], |index| {
+        for_each_block(&Bounds::of_shape(self.pieces), [1; RANK], [0, 1, 2, 3], |piece| {
+            let index = piece.start.map(isize::cast_unsigned);
             let gaps = (0..RANK).filter(|&axis| self.travel(axis) > 0 && index[axis] % 2 == 1);
             let gaps: usize = gaps.map(|axis| if self.in_place { 1 << axis } else { 1 }).sum();
             let [start, end] = [0, 1].map(|side| -> [_; RANK] {
@@ -232,60 +233,37 @@ impl Tiling {
                 };
                 match bounds.intersection(&piece.at(lag)) {
                     part if may_wrap && !self.bounds.contains(&part) => {
-                        self.wrapped(0, part, &mut own)
+                        let period =
+                            |axis: usize| if self.wraps[axis] { self.bounds.end[axis] } else { 0 };
+                        part.for_each_wrapped(array::from_fn(period), &mut own)
                     }
                     part => own(&part),
                 }
             }
         }
     }
-
-    /// Visits the parts of a box that may reach across the seams of `axis` and later axes.
-    fn wrapped(&self, axis: usize, bounds: Bounds, visit: &mut dyn FnMut(&Bounds)) {
-        let Some(axis) = (axis..RANK).find(|&axis| self.wraps[axis]) else {
-            return visit(&bounds);
-        };
-        let len = self.bounds.len(axis) as isize;
-        for shift in [len, 0, -len] {
-            let start = (bounds.start[axis] + shift).max(self.bounds.start[axis]);
-            let end = (bounds.end[axis] + shift).min(self.bounds.end[axis]);
-            if start < end {
-                self.wrapped(axis + 1, bounds.with(axis, start..end), visit);
-            }
-        }
-    }
 }
 
+/// The last axis in `order` changes fastest. It counts up and does not divide, which on some CPUs takes
+/// longer than a small block's arithmetic.
+#[inline]
 pub(crate) fn for_each_block(
     bounds: &Bounds,
     size: [usize; RANK],
     order: [usize; RANK],
     mut visit: impl FnMut(Bounds),
 ) {
-    for_each_index(array::from_fn(|axis| bounds.len(axis).div_ceil(size[axis])), order, |index| {
-        let start: [isize; RANK] =
-            array::from_fn(|axis| bounds.start[axis] + (index[axis] * size[axis]) as isize);
+    if bounds.is_empty() {
+        return;
+    }
+    let mut start = bounds.start;
+    loop {
         let end = array::from_fn(|axis| bounds.end[axis].min(start[axis] + size[axis] as isize));
         visit(Bounds { start, end });
-    });
-}
-
-/// Visits all indices below `counts`. The last axis in `order` changes fastest.
-pub(crate) fn for_each_index(
-    counts: [usize; RANK],
-    order: [usize; RANK],
-    mut visit: impl FnMut([usize; RANK]),
-) {
-    let mut index = [0; RANK];
-    for a in 0..counts[order[0]] {
-        for b in 0..counts[order[1]] {
-            for c in 0..counts[order[2]] {
-                for d in 0..counts[order[LAST]] {
-                    (index[order[0]], index[order[1]], index[order[2]], index[order[LAST]]) =
-                        (a, b, c, d);
-                    visit(index);
-                }
-            }
-        }
+        let Some(level) = order.iter().rposition(|&axis| end[axis] < bounds.end[axis]) else {
+            return;
+        };
+        start[order[level]] = end[order[level]];
+        order[level + 1..].iter().for_each(|&axis| start[axis] = bounds.start[axis]);
     }
 }
