@@ -109,14 +109,11 @@ impl<'a> Queue<'a> {
                     .try_for_each(|clip| self.carry(launch, field, step, Some(clip.bounds)))?,
                 (Job::Pass(pass), Some(call)) => {
                     for (turn, &Clip { bounds, is_own }) in clips.iter().enumerate() {
-                        let (mut demand, all) = (Demand::default(), launch.coverage.hull());
-                        demand.of_tile(
-                            launch,
-                            pass.stages.clone(),
-                            &launch.coverage.tile(&bounds).with_all(pass.uncut, &all),
-                        );
+                        let nowhere = || vec![Bounds::EMPTY; launch.schedule.stages.len()];
+                        let points = Demand::of_points(launch, pass, &bounds)
+                            .map_or_else(nowhere, |own| own.stages);
                         let mends_halos = !pass.in_place || turn + 1 == clips.len();
-                        let window = &Window { points: demand.stages, is_own, mends_halos };
+                        let window = &Window { points, is_own, mends_halos };
                         for (function, own) in call.plan.functions.iter().enumerate() {
                             if own.depth() == 1 && pass.stages.contains(&own.stages.start) {
                                 self.launch(call, function, (step, step), Some(window))?;

@@ -55,8 +55,17 @@ impl<'a> Stock<'a> {
         missing
     }
 
+    /// The parts of some boxes, each with the rank that has it.
+    pub fn sources(&self, boxes: &[Bounds]) -> impl Iterator<Item = (usize, Bounds)> {
+        boxes.iter().flat_map(|own| self.owners.iter().flat_map(|all| all.owners(own)))
+    }
+
+    pub fn bytes(&self, part: &Bounds) -> usize {
+        part.volume() * self.view.components * self.view.kind.size()
+    }
+
     fn words(&self, part: &Bounds) -> usize {
-        (part.volume() * self.view.components * self.view.kind.size()).div_ceil(size_of::<u64>())
+        self.bytes(part).div_ceil(size_of::<u64>())
     }
 
     /// The cells of `part` with no gaps, from `start` on.
@@ -87,9 +96,7 @@ pub(crate) unsafe fn fetch(
 ) -> Result<bool, Error> {
     let mut questions = BTreeMap::<usize, Vec<u64>>::new();
     for (number, (stock, missing)) in stocks.iter().zip(missing).enumerate() {
-        for (rank, part) in
-            missing.iter().flat_map(|own| stock.owners.iter().flat_map(|all| all.owners(own)))
-        {
+        for (rank, part) in stock.sources(missing) {
             let corners = part.start.into_iter().chain(part.end).map(|index| index as u64);
             questions.entry(rank).or_default().extend([number as u64].into_iter().chain(corners));
         }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::edges::FAR;
 use super::launch::Launch;
 use crate::bounds::{Bounds, RANK};
-use crate::kernel::schedule::{Home, Stage};
+use crate::kernel::schedule::{Home, Pass, Stage};
 
 #[derive(Default)]
 pub(crate) struct Demand {
@@ -23,6 +23,19 @@ impl Demand {
         let mut demand = Self::default();
         demand.work_out(launch, 0..launch.schedule.stages.len(), &launch.coverage.hull(), None);
         demand
+    }
+
+    /// What a pass needs for the covered points in a box, and their whole columns. `None` if there are none.
+    pub fn of_points(launch: &Launch<'_>, pass: &Pass, points: &Bounds) -> Option<Self> {
+        let (mut demand, tile) = (Self::default(), launch.coverage.tile(points));
+        (!tile.is_empty()).then(|| {
+            demand.of_tile(
+                launch,
+                pass.stages.clone(),
+                &tile.with_all(pass.uncut, &launch.coverage.hull()),
+            );
+            demand
+        })
     }
 
     /// Works out what some stages need for the covered points in `tile`.

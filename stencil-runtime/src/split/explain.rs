@@ -15,9 +15,7 @@ pub(crate) fn explain(stint: &Stint<'_>, launches: &[Launch<'_>]) -> Result<Stri
     let alarm = &AtomicUsize::new(usize::MAX);
     let batches =
         Vec::from_iter(launches.iter().map(|own| Batch::new(stint, own, iter::empty(), alarm)));
-    let mut split = Split::new(stint, batches.iter())?;
-    // So that it leaves the fields alone.
-    split.is_written.clear();
+    let split = Split::new(stint, batches.iter())?;
     let mut lines = vec![format!("ranks: {}", stint.ranks.size())];
     for call in &split.calls {
         let (launch, parts) = (call.batch.launch, call.partition.parts);
@@ -41,14 +39,12 @@ pub(crate) fn explain(stint: &Stint<'_>, launches: &[Launch<'_>]) -> Result<Stri
         let (windows, missing) = split.plan(&band);
         let (mut senders, mut bytes) = (BTreeSet::new(), 0);
         for (stock, missing) in split.stocks.iter().zip(&missing) {
-            for (rank, part) in
-                missing.iter().flat_map(|own| stock.owners.iter().flat_map(|all| all.owners(own)))
-            {
+            for (rank, part) in stock.sources(missing) {
                 senders.insert(rank);
-                bytes += part.volume() * stock.view.components * stock.view.kind.size();
+                bytes += stock.bytes(&part);
             }
         }
-        let overlaps = !split.shares(&band, &windows, &missing)[0].windows.is_empty();
+        let overlaps = split.shares(&band, &windows, &missing).0.is_some();
         let note = if overlaps { ", while it computes the middle of its part" } else { "" };
         lines.push(format!(
             "in the first, rank {} gets {bytes} bytes in {} message(s){note}",

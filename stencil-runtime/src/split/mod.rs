@@ -46,8 +46,14 @@ pub(crate) struct Split<'a> {
     is_written: Vec<bool>,
     /// Whether it runs on a GPU, which takes one call at a time.
     is_stepwise: bool,
-    /// Whether it has started and not come to its end.
-    is_broken: bool,
+    progress: Progress,
+}
+
+#[derive(PartialEq)]
+enum Progress {
+    Planned,
+    Started,
+    Finished,
 }
 
 /// Computes a share. It gets a function that lets messages move, to call now and then.
@@ -67,7 +73,7 @@ impl<'a> Split<'a> {
             stocks,
             is_written,
             is_stepwise,
-            is_broken: false,
+            progress: Progress::Planned,
         };
         for batch in batches {
             let (launch, mut acts) = (batch.launch, Vec::new());
@@ -118,7 +124,7 @@ impl<'a> Split<'a> {
         progress: &mut dyn FnMut(usize),
     ) -> Result<Option<Error>, Error> {
         let mut is_stopped = false;
-        self.is_broken = true;
+        self.progress = Progress::Started;
         for band in self.bands() {
             // SAFETY: the caller's promise.
             is_stopped = unsafe { self.run_band(session, &band, compute) }?;
@@ -134,7 +140,7 @@ impl<'a> Split<'a> {
             return results::first_fault(stint, session, self.calls.iter().map(|own| own.batch))
                 .map(Some);
         }
-        self.is_broken = false;
+        self.progress = Progress::Finished;
         Ok(None)
     }
 
@@ -146,8 +152,7 @@ impl<'a> Split<'a> {
         compute: &mut Compute<'_>,
     ) -> Result<bool, Error> {
         let (windows, missing) = self.plan(band);
-        let mut shares = self.shares(band, &windows, &missing).into_iter();
-        let (early, mut outcome) = (shares.next().filter(|own| !own.windows.is_empty()), Ok(()));
+        let ((early, late), mut outcome) = (self.shares(band, &windows, &missing), Ok(()));
         let meanwhile = |nudge: &mut dyn FnMut()| {
             outcome = early.map_or(Ok(()), |share| compute(&share, nudge))
         };
@@ -157,7 +162,7 @@ impl<'a> Split<'a> {
             return Ok(true);
         }
         outcome?;
-        shares.try_for_each(|share| compute(&share, &mut || ()))?;
+        late.iter().try_for_each(|share| compute(share, &mut || ()))?;
         for call in band.calls.clone() {
             band.steps.clone().for_each(|step| self.record_writes(call, step));
             // SAFETY: the caller's promise.
@@ -194,8 +199,12 @@ impl<'a> Split<'a> {
 /// Fields remember their ghosts. After a failure, those of the outputs may be anything.
 impl Drop for Split<'_> {
     fn drop(&mut self) {
+        if self.progress == Progress::Planned {
+            return;
+        }
+        let is_broken = self.progress == Progress::Started;
         for (stock, &is_written) in self.stocks.iter().zip(&self.is_written) {
-            let valid: &[Bounds] = if is_written && self.is_broken { &[] } else { &stock.valid };
+            let valid: &[Bounds] = if is_written && is_broken { &[] } else { &stock.valid };
             stock.field.iter().for_each(|field| field.keep(valid, is_written));
         }
     }

@@ -267,15 +267,7 @@ fn reads_of_pass(
     points: &Bounds,
     visit: &mut impl FnMut(Memory, Bounds),
 ) {
-    let (mut demand, tile) = (Demand::default(), launch.coverage.tile(points));
-    if tile.is_empty() {
-        return;
-    }
-    demand.of_tile(
-        launch,
-        pass.stages.clone(),
-        &tile.with_all(pass.uncut, &launch.coverage.hull()),
-    );
+    let Some(demand) = Demand::of_points(launch, pass, points) else { return };
     for index in pass.stages.clone().filter(|&index| !demand.stages[index].is_empty()) {
         for read in launch.schedule.stages[index].reads {
             let Some(memory) = memory_of(launch, read.buffer) else { continue };

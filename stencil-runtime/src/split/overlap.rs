@@ -15,19 +15,20 @@ use crate::plan::Share;
 const FAR: isize = isize::MAX / 4;
 
 impl Split<'_> {
-    /// The shares of a band in their order. The first needs nothing that is `missing`, and may have no
-    /// windows.
+    /// The share of a band that needs nothing that is `missing`, if there is one; and the others in order.
     pub(super) fn shares(
         &self,
         band: &Band,
         windows: &Schedule,
         missing: &[Vec<Bounds>],
-    ) -> Vec<Share> {
+    ) -> (Option<Share>, Vec<Share>) {
         let share = |own: &Schedule| own.share(&self.calls, band, self.rank);
         let waits = !self.is_stepwise && missing.iter().any(|own| !own.is_empty());
         match waits.then(|| self.pieces(band, windows)).flatten() {
-            Some(pieces) if self.is_at_hand(&pieces[0]) => pieces.iter().map(share).collect(),
-            _ => vec![Share { steps: 0..0, windows: Vec::new() }, share(windows)],
+            Some(pieces) if self.is_at_hand(&pieces[0]) => {
+                (Some(share(&pieces[0])), pieces[1..].iter().map(share).collect())
+            }
+            _ => (None, vec![share(windows)]),
         }
     }
 
