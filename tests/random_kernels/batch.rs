@@ -45,6 +45,9 @@ fn package(recipes: &[Recipe]) -> Package {
     let [runtime, oracle] = ["stencil-runtime", "tests/oracle"].map(path_to);
     let features =
         [cfg!(feature = "cuda").then_some("cuda"), cfg!(feature = "mpi").then_some("mpi")];
+    // Runs that build otherwise leave each other's files alone.
+    let marks = features.into_iter().chain([is_optimised().then_some("optimised")]).flatten();
+    let name = marks.fold("random-kernels".to_owned(), |name, mark| name + "-" + mark);
     let features = Value::from_iter(features.into_iter().flatten());
     // Uniform code is ordinary Rust, whose integers wrap only without overflow checks.
     let manifest = format!(
@@ -52,9 +55,9 @@ fn package(recipes: &[Recipe]) -> Package {
          dependencies.stencil-runtime.features = {features}\n\
          dependencies.stencil-oracle.path = {oracle}\n\
          profile.dev.package.stencil-oracle.opt-level = 1\n\
-         profile.dev.package.random-kernels.overflow-checks = false"
+         profile.dev.package.{name}.overflow-checks = false"
     );
-    let package = Package::new("random-kernels", &manifest);
+    let package = Package::new(&name, &manifest);
     for (case, recipe) in recipes.iter().enumerate() {
         let Source { kernels, driver } = Source::new(recipe);
         let imports = "use stencil_oracle::harness::*;\nuse stencil_runtime::prelude::*;";

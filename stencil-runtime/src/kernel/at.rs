@@ -71,13 +71,13 @@ impl<'a, L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool,
 
         fn address(&self, port: usize, offset: [isize; RANK], size: usize) -> *mut u8 {
             let address = self.unchecked_address(port, offset, size);
-            let limits = &self.frame.streams[port].limits;
-            debug_assert!(
-                [0, self.active - 1].into_iter().all(|lane| {
-                    (limits[0]..=limits[1]).contains(&self.of_lane(port, address, lane).addr())
-                }),
-                "an access outside port {port}"
-            );
+            // Spelled out, since iterators would take much of a debug build's time.
+            if cfg!(debug_assertions) {
+                let [low, high] = self.frame.streams[port].limits;
+                let (first, last) = (address.addr(), self.of_lane(port, address, self.active - 1).addr());
+                let is_inside = low <= first && first <= high && low <= last && last <= high;
+                assert!(is_inside, "an access outside port {port}");
+            }
             address
         }
     }
