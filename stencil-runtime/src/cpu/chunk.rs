@@ -16,7 +16,7 @@ const BOX_POINTS: usize = 64;
 /// The least cache lines in a row of a sweep's box: enough to hide the wait for each level, or for the
 /// hardware's prefetcher to get going.
 const SWEPT_LINES: usize = 8;
-const FAR_SWEPT_LINES: usize = 32;
+const FAR_SWEPT_LINES: usize = 64;
 /// The share of wasted work that is worth it for staying in the first-level cache.
 const TOLERATED: f64 = 0.15;
 

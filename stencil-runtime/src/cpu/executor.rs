@@ -55,7 +55,8 @@ pub(super) struct Plan {
     reduces: bool,
     /// The counts that all its stages take before they go on to the next.
     pub chunk: [usize; RANK],
-    /// Whether the fields come from memory.
+    /// Whether the fields are too large for the caches, and whether they come from memory in each step.
+    pub is_large: bool,
     pub is_far: bool,
     /// The stages that store past the caches.
     pub streaming: Vec<usize>,
@@ -80,6 +81,7 @@ impl<'a> Task<'a> {
             is_plain,
             reduces,
             chunk: [UNCUT; RANK],
+            is_large: false,
             is_far: false,
             streaming: Vec::new(),
         };
@@ -133,7 +135,8 @@ impl<'a> Task<'a> {
     pub fn fit(&mut self, footprint: usize, is_alone: bool) {
         if let Job::Pass(pass) = self.act.job {
             let (plan, costs) = (&mut self.plan, &self.executor.machine.costs);
-            plan.is_far = is_alone && footprint > costs.shared / 2;
+            plan.is_large = footprint > costs.shared / 2;
+            plan.is_far = is_alone && plan.is_large;
             plan.chunk = chunk::choose(self.executor, pass, &self.counts, plan.is_far);
             // Streaming saves reading what is about to be overwritten, unless that is in cache anyway.
             if is_alone && footprint > costs.shared && self.executor.swaps.is_empty() {
@@ -250,6 +253,7 @@ impl<'a> Executor<'a> {
             uniforms: self.batch.uniforms(stage.step),
             step: stage,
             isa: self.isa,
+            is_large: false,
             is_far: false,
             streaming: false,
         }
@@ -272,7 +276,11 @@ impl<'a> Executor<'a> {
         let streaming = plan.streaming.contains(&index);
         // SAFETY: the caller's promise.
         let run = |bounds: Bounds, streams: &[Stream]| unsafe {
-            (nest.run)(&Tile { streaming, ..self.tile(own, bounds, streams) })
+            (nest.run)(&Tile {
+                streaming,
+                is_large: plan.is_large,
+                ..self.tile(own, bounds, streams)
+            })
         };
         if !plan.reduces && launch.targets.are_even() {
             run(*counts, batch.homes(step));

@@ -23,6 +23,7 @@ pub(super) struct Part {
     /// Each buffer that the stage uses, as the walk sees it.
     streams: SmallVec<Stream, 8>,
     is_lone: bool,
+    is_large: bool,
     is_far: bool,
     streaming: bool,
     reduces: bool,
@@ -62,6 +63,7 @@ impl Part {
                 .collect(),
             is_lone: sweeps
                 && (0..RANK).all(|axis| launch.coverage.counts[axis] == 1 || is_swept(axis)),
+            is_large: plan.is_large,
             is_far: plan.is_far && stage.buffers().any(is_first_user),
             streaming: plan.streaming.contains(&index),
             reduces: live & CELLS != 0 && schedule.reduces(stage),
@@ -93,7 +95,17 @@ impl Part {
         tally: &mut Tally,
     ) {
         let Self {
-            index, stage, ref walk, counts, outcomes, live, is_lone, is_far, streaming, ..
+            index,
+            stage,
+            ref walk,
+            counts,
+            outcomes,
+            live,
+            is_lone,
+            is_large,
+            is_far,
+            streaming,
+            ..
         } = *self;
         let (nest, own) = (
             &executor.batch.code().nests[index],
@@ -106,6 +118,7 @@ impl Part {
                 outcomes,
                 live,
                 is_lone,
+                is_large,
                 is_far,
                 streaming,
                 ..executor.tile(own, counts, streams)

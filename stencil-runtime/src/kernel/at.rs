@@ -22,9 +22,6 @@ pub(super) const STREAMING: u8 = 1;
 pub(super) const PARTIAL: u8 = 2;
 pub(super) const SCATTERED: u8 = 3;
 
-/// How far along a row to prefetch, in bytes.
-const AHEAD: usize = 192;
-
 /// `DENSE` says that the walk is, and that streams advance by their strides.
 #[derive(Clone, Copy)]
 pub(super) struct At<
@@ -176,10 +173,8 @@ impl<L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool, con
             })
         }
 
-        fn look_ahead<T: Element>(self, port: usize, offset: [isize; RANK]) {
-            if const { DENSE } {
-                prefetch(self.unchecked_address(port, offset, size_of::<T>()).wrapping_add(AHEAD));
-            }
+        fn look_ahead<T: Element>(self, port: usize, offset: [isize; RANK], bytes: usize) {
+            prefetch(self.unchecked_address(port, offset, size_of::<T>()).wrapping_add(bytes));
         }
 
         unsafe fn store<T: Element>(self, port: usize, value: L::Reg, in_field: bool) {

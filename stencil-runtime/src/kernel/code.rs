@@ -50,6 +50,9 @@ pub unsafe trait Body<
     /// Loads and computes, but stores nothing, so that the rows of a block can share their work.
     fn compute<C: Cursor>(at: C, carried: &mut [C::Reg; CARRIED]) -> [C::Reg; OUTPUTS];
 
+    /// Asks for what `compute` will be the first to load, so many `bytes` further along the rows.
+    fn look_ahead<C: Cursor>(at: C, bytes: usize);
+
     /// Stores what `compute` returned.
     fn store<C: Cursor>(at: C, values: [C::Reg; OUTPUTS]);
 }

@@ -165,7 +165,7 @@ impl<
                     && (vector * size_of::<L::Reg>()).is_multiple_of(LINE)
                     && let Some(pointers) = at.pointers
                 {
-                    Self::prefetch(pointers);
+                    Self::prefetch(frame, pointers);
                 }
                 B::store(at, B::compute(at, &mut carried[vector]))
             });
@@ -174,12 +174,14 @@ impl<
         }
     }
 
-    /// It fetches an output long before its value is there.
+    /// It fetches an output long before its value is there. What comes from memory it asks for a
+    /// level ahead, since each level is in another page, where the hardware starts afresh.
     #[inline(always)]
-    fn prefetch(pointers: &[*mut u8; P]) {
+    fn prefetch(frame: &Frame<'_, P, U>, pointers: &[*mut u8; P]) {
         for (port, pointer) in pointers.iter().enumerate() {
             if B::IN_FIELD[port] {
-                prefetch(*pointer);
+                let ahead = isize::from(frame.is_far) * frame.streams[port].advances[1];
+                prefetch(pointer.wrapping_offset(ahead));
             }
         }
     }

@@ -28,8 +28,8 @@ pub trait Cursor: Copy {
         reach: usize,
     ) -> Self::Reg;
 
-    /// Asks for what a load at `offset` will need a few vectors from now.
-    fn look_ahead<T: Element>(self, port: usize, offset: [isize; RANK]);
+    /// Asks for what a load at `offset` will need, so many `bytes` further along the row.
+    fn look_ahead<T: Element>(self, port: usize, offset: [isize; RANK], bytes: usize);
 
     /// Only what goes to a field may go past the caches.
     ///

@@ -20,6 +20,8 @@ pub(super) struct Frame<'a, const PORTS: usize, const UNIFORMS: usize> {
     pub live: Targets,
     /// Hidden from the optimiser. Unlike with `opaque`, equal uses of it are still seen to be equal.
     pub zero: i32,
+    pub is_far: bool,
+    pub is_large: bool,
     pub uniforms: [u64; UNIFORMS],
     pub ready: [bool; UNIFORMS],
 }
@@ -50,6 +52,8 @@ impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
             streams,
             lacks,
             outcomes: tile.outcomes,
+            is_far: tile.is_far,
+            is_large: tile.is_large,
             live: tile.live,
             zero: std::hint::black_box(0),
             uniforms: *tile.uniforms.first_chunk().expect("a value for each uniform"),

@@ -17,6 +17,12 @@ use crate::simd::{Isa, Lanes, Vectorised, with_lanes};
 /// The most outputs that wait in registers for a turn of the general loop.
 const MOST_DELAYED: usize = 4;
 
+/// From so many cycles on, the CPU cannot run far enough ahead by itself to hide the wait for memory.
+const LONG_BODY: usize = 16;
+/// How many bytes ahead such a body prefetches; and a shorter one, if it streams through memory.
+const AHEAD: usize = 256;
+const FAR_AHEAD: usize = 2048;
+
 /// An array with a value for each row of a block. It is written out, because the optimiser does not
 /// unroll loops of this size.
 macro_rules! rows {
@@ -171,9 +177,13 @@ impl<
                     let pointers = pointers.as_ref();
                     let at =
                         At { lanes, frame, counts, pointers, shift: [0; RANK], active: L::COUNT };
+                    Self::look_ahead(at, B::CYCLES >= LONG_BODY && frame.is_large, AHEAD);
                     let values = Self::compute::<L, FULL>(at, &mut carried);
                     match streaming {
-                        true => Self::stream(at, row, end, values, &mut halves),
+                        true => {
+                            Self::look_ahead(at, B::CYCLES < LONG_BODY, FAR_AHEAD);
+                            Self::stream(at, row, end, values, &mut halves);
+                        }
                         false => Self::store(at, values),
                     }
                     counts[LAST] += whole;
@@ -247,6 +257,13 @@ impl<
             *pointer = opaque(*pointer);
         }
         Some(pointers)
+    }
+
+    #[inline(always)]
+    fn look_ahead<L: Lanes>(at: At<'_, L, P, U, DENSE, FULL>, pays: bool, bytes: usize) {
+        if const { DENSE } && pays {
+            rows!(|row| B::look_ahead(Self::shifted(at, row), bytes), else ());
+        }
     }
 
     #[inline(always)]

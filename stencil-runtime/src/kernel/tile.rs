@@ -153,7 +153,9 @@ pub(crate) struct Tile<'a> {
     pub uniforms: &'a [u64],
     pub step: &'a dyn Step,
     pub isa: Available,
-    /// Whether its fields come from memory.
+    /// Whether the call's fields are too large for the caches.
+    pub is_large: bool,
+    /// Whether they come from memory just now, since no earlier stage or step has left them in cache.
     pub is_far: bool,
     /// Whether to store past the caches.
     pub streaming: bool,

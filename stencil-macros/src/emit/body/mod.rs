@@ -3,7 +3,6 @@
 mod constants;
 mod operation;
 mod pieces;
-mod prefetch;
 mod regions;
 
 use proc_macro2::TokenStream;
@@ -73,7 +72,7 @@ impl<'a> Body<'a> {
     /// What goes in its `impl Body`.
     pub fn items(&self) -> TokenStream {
         let ([_, _, outputs, carried], constants) = (self.counts(), self.constants());
-        let regions = self.regions();
+        let (regions, prefetches) = (self.regions(), self.prefetches());
         let entries = self.registers().iter().map(|register| {
             let regions = register.regions.iter().map(|&region| region_name(region));
             let load = self.load(register.buffer, register.offset, 0);
@@ -141,6 +140,11 @@ impl<'a> Body<'a> {
             }
 
             #inline
+            fn look_ahead<__C: __stencil::Cursor>(__at: __C, __bytes: usize) {
+                #prefetches
+            }
+
+            #inline
             fn store<__C: __stencil::Cursor>(__at: __C, __values: [__C::Reg; #outputs]) {
                 unsafe { #(#stores)* }
             }
@@ -164,11 +168,24 @@ impl<'a> Body<'a> {
                     conditions => (id, quote!(if #(#conditions)&&* { #value } else { #idle })),
                 }
             });
-        let mut nodes = Vec::from_iter(nodes);
-        if number.is_none() {
-            self.spread_prefetches(&mut nodes);
-        }
-        self.define(&nodes, &roots)
+        self.define(&Vec::from_iter(nodes), &roots)
+    }
+
+    /// For each field that is read, a prefetch in the row that the loops come to first.
+    fn prefetches(&self) -> TokenStream {
+        let is_streamed =
+            |&&port: &&BufferId| self.in_field(port) && self.kernel.buffer(port).lacks == NO_AXES;
+        let prefetch = |&buffer: &BufferId| {
+            let reads = self
+                .needs
+                .reads
+                .iter()
+                .filter(|((own, _, anywhere), _)| (*own, *anywhere) == (buffer, NO_AXES));
+            let offset = array(reads.flat_map(|(_, points)| points).max()?);
+            let (port, ty) = (place(&self.ports, buffer), self.element(buffer));
+            Some(quote!(__at.look_ahead::<#ty>(#port, #offset, __bytes);))
+        };
+        self.ports.iter().filter(is_streamed).filter_map(prefetch).collect()
     }
 
     fn value(&self, id: NodeId) -> TokenStream {
