@@ -8,6 +8,9 @@ use crate::kernel::Source;
 use crate::plan::Costs;
 use crate::simd::InstructionSet;
 
+/// For a CPU that does not tell its caches.
+const USUAL: Costs = Costs { l1: 32 << 10, l2: 1 << 20, shared: 16 << 20, wake: 12_000 };
+
 /// What tiles are planned for. Tests pass made-up ones, so that small grids cross every seam.
 #[derive(Clone, Copy, Debug)]
 pub struct Machine {
@@ -36,12 +39,7 @@ impl Machine {
 
     /// This machine, or what is wrong with the environment.
     pub(crate) fn detect() -> Result<Self, String> {
-        static COSTS: LazyLock<Costs> = LazyLock::new(|| Costs {
-            l1: cache(1).unwrap_or(32 << 10),
-            l2: cache(2).unwrap_or(1 << 20),
-            shared: cache(3).unwrap_or(16 << 20),
-            wake: 12_000,
-        });
+        static COSTS: LazyLock<Costs> = LazyLock::new(|| caches().unwrap_or(USUAL));
         match InstructionSet::cap() {
             Ok(instruction_set) => {
                 Ok(Self { instruction_set, costs: *COSTS, device: Device::usual()? })
@@ -71,22 +69,26 @@ impl Machine {
     }
 }
 
-/// Bytes in the data cache of one level.
 #[cfg(target_arch = "x86_64")]
-fn cache(level: u8) -> Option<usize> {
-    let mut caches = raw_cpuid::CpuId::new().get_cache_parameters()?;
-    let cache = caches.find(|cache| {
-        cache.level() == level && cache.cache_type() != raw_cpuid::CacheType::Instruction
-    })?;
-    Some(
-        cache.associativity()
-            * cache.physical_line_partitions()
-            * cache.coherency_line_size()
-            * cache.sets(),
-    )
+fn caches() -> Option<Costs> {
+    let cpu = raw_cpuid::CpuId::new();
+    let bytes = |level: u8| {
+        let cache = cpu.get_cache_parameters()?.find(|cache| {
+            cache.level() == level && cache.cache_type() != raw_cpuid::CacheType::Instruction
+        })?;
+        let line = cache.physical_line_partitions() * cache.coherency_line_size();
+        Some(cache.associativity() * line * cache.sets())
+    };
+    let (l1, mut l2, shared) = (bytes(1)?, bytes(2)?, bytes(3).unwrap_or(USUAL.shared));
+    // AMD's third level is nearly as fast as its second, and up to 16 threads share it. Larger blocks
+    // gain more than that costs.
+    if cpu.get_vendor_info().is_some_and(|vendor| vendor.as_str() == "AuthenticAMD") {
+        l2 = (shared / 16).clamp(l2, 4 * l2);
+    }
+    Some(Costs { l1, l2, shared, ..USUAL })
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn cache(_level: u8) -> Option<usize> {
+fn caches() -> Option<Costs> {
     None
 }

@@ -9,7 +9,7 @@ use crate::field::LINE;
 pub struct Costs {
     /// Bytes in each core's first-level data cache.
     pub l1: usize,
-    /// Bytes in each core's second-level cache.
+    /// Bytes in each core's second-level cache, or in its share of a third that is nearly as fast.
     pub l2: usize,
     /// Bytes in the last-level cache.
     pub shared: usize,
