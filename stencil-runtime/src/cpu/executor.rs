@@ -320,7 +320,8 @@ impl<'a> Executor<'a> {
         );
     }
 
-    /// Whether a stage writes fields, and only ones whose memory the kernel does not read.
+    /// Whether a stage writes fields, and only ones whose memory the kernel does not read. Their rows
+    /// must lie alike in their cache lines, since a line that is streamed in part is far slower.
     fn can_stream(&self, stage: usize) -> bool {
         let (schedule, homes) = (self.launch.schedule, self.batch.homes(0));
         let is_field =
@@ -329,7 +330,12 @@ impl<'a> Executor<'a> {
         fields.peek().is_some()
             && fields.all(|&buffer| {
                 let mut reads = schedule.stages.iter().flat_map(|stage| stage.reads);
+                let is_alike = |axis: usize| {
+                    self.launch.coverage.counts[axis] == 1
+                        || homes[buffer].strides[axis] % LINE as isize == 0
+                };
                 reads.all(|read| homes[read.buffer].origin != homes[buffer].origin)
+                    && self.walk.axes[..LAST].iter().copied().all(is_alike)
             })
     }
 
