@@ -64,13 +64,10 @@ pub fn on_each_cpu(check: impl Fn(Machine) + Sync) {
         (Avx2, TINY, 1),
         (Portable, TINY, 2),
     ];
-    // Instruction sets are nothing to ranks, which are slow when they share cores. So each number of
-    // them has one of the first two.
-    let chosen = match std::env::var_os("STENCIL_TEST_SPLIT") {
-        Some(_) => &all[(Grid::new([1]).ranks().size() + 1) % 2..][..1],
-        None => &all,
-    };
-    for &(instruction_set, costs, threads) in chosen {
+    // Instruction sets are nothing to ranks, which are slow when they share cores.
+    for (instruction_set, costs, threads) in
+        all.into_iter().take(if is_split() { 2 } else { all.len() })
+    {
         pool(threads).install(|| check(Machine::new(instruction_set, costs).on_cpu()));
     }
 }
