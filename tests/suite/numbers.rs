@@ -123,7 +123,7 @@ macro_rules! integers {
                     a * b + a - b => a.wrapping_mul(b).wrapping_add(a).wrapping_sub(b),
                     if b == 0 { a } else { (a / b) ^ (a % b) } => if b == 0 { a } else { a.wrapping_div(b) ^ a.wrapping_rem(b) },
                     (a << b) | (a >> (b as u8)) => a.wrapping_shl(b as u32) | a.wrapping_shr(b as u32),
-                    (!a & b) >> 3 | a / 9, a.min(b) ^ a.max(b).clamp(3, 100), a.saturating_add(b) ^ a.saturating_sub(b),
+                    ((!a & b) >> 3) ^ (a / 9) ^ (b % 7) ^ (b / 16), a.min(b) ^ a.max(b).clamp(3, 100), a.saturating_add(b) ^ a.saturating_sub(b),
                     a.pow(3) ^ a.wrapping_pow(b as u32 % 4) => a.wrapping_pow(3) ^ a.wrapping_pow(b as u32 % 4),
                     a.abs_diff(b) as $ty ^ a.rotate_left(b.count_ones()),
                     a.saturating_mul(b) ^ a.midpoint(b).swap_bytes() ^ a.saturating_pow(b as u32 % 5).reverse_bits(),
@@ -152,7 +152,8 @@ integers! {
 #[test]
 fn signs() {
     compare!(everywhere, INTEGERS.map(|value| value as i16), i16, |a, b|
-        i16 => [-a ^ b.abs() => a.wrapping_neg() ^ b.wrapping_abs(), a.signum() + b.saturating_abs() / 2],
+        i16 => [-a ^ b.abs() => a.wrapping_neg() ^ b.wrapping_abs(), a.signum() + b.saturating_abs() / 2,
+            (a / -1) ^ (b % -1) ^ (a / -6) ^ (b % -4) => a.wrapping_neg() ^ (a / -6) ^ (b % -4)],
         u16 => [a.unsigned_abs()],
         bool => [a.is_negative() == b.is_positive()],
     );

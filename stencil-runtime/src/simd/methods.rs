@@ -5,12 +5,13 @@ use super::isa::Isa;
 use super::lanes::{Lanes, with_signed};
 use crate::element::{Element, Kind, Primitive};
 
-/// Defines operations by what they do to one lane of each of the listed types.
+/// Defines operations by what they do to one lane of each of the listed types. An operand with
+/// `= 0` is the same in all lanes.
 macro_rules! lane_by_lane {
     ($types:tt $($name:ident $operands:tt => $result:expr;)*) => {
         $(lane_by_lane!(@ $types $name $operands $operands $result);)*
     };
-    (@ [$($kind:ident $ty:ty),*] $name:ident ($($operand:ident $(: $own:ty)?),*) $all:tt $result:expr) => {
+    (@ [$($kind:ident $ty:ty),*] $name:ident ($($operand:ident $(: $own:ty)? $(= $place:literal)?),*) $all:tt $result:expr) => {
         inlined! {
             #[allow(unused_comparisons, clippy::absurd_extreme_comparisons)]
             fn $name<T: Element>(self, $($operand: Self::Reg),*) -> Self::Reg {
@@ -21,9 +22,9 @@ macro_rules! lane_by_lane {
             }
         }
     };
-    (@each $lanes:ident, $ty:ty, ($($operand:ident $(: $own:ty)?),*), $result:expr) => {
+    (@each $lanes:ident, $ty:ty, ($($operand:ident $(: $own:ty)? $(= $place:literal)?),*), $result:expr) => {
         $lanes.each(#[inline(always)] |lane| {
-            $(let $operand = Self::lane::<lane_by_lane!(@type $($own,)? $ty)>(&$operand, lane);)*
+            $(let $operand = Self::lane::<lane_by_lane!(@type $($own,)? $ty)>(&$operand, [$($place,)? lane][0]);)*
             $result
         })
     };
@@ -95,6 +96,9 @@ pub trait Methods: Lanes {
         [I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64]
         scalar_div(a, b) => if b == 0 { 0 } else { a.wrapping_div(b) };
         scalar_rem(a, b) => if b == 0 { 0 } else { a.wrapping_rem(b) };
+        // The optimiser turns these into products and shifts.
+        integer_div_by_literal(a, b = 0) => if b == 0 { 0 } else { a.wrapping_div(b) };
+        integer_rem_by_literal(a, b = 0) => if b == 0 { 0 } else { a.wrapping_rem(b) };
         integer_div_euclid(a, b) => if b == 0 { 0 } else { a.wrapping_div_euclid(b) };
         integer_rem_euclid(a, b) => if b == 0 { 0 } else { a.wrapping_rem_euclid(b) };
         integer_midpoint(a, b) => a.midpoint(b);
@@ -129,6 +133,8 @@ pub trait Methods: Lanes {
     by_family! {
         div(a, b) => float_div, integer_div;
         rem(a, b) => float_rem, integer_rem;
+        div_by_literal(a, b) => float_div, integer_div_by_literal;
+        rem_by_literal(a, b) => float_rem, integer_rem_by_literal;
         div_euclid(a, b) => float_div_euclid, integer_div_euclid;
         rem_euclid(a, b) => float_rem_euclid, integer_rem_euclid;
         midpoint(a, b) => float_midpoint, integer_midpoint;

@@ -100,6 +100,12 @@ impl Body<'_> {
             Op::Uniform(slot) if operands.is_empty() => quote!(__at.uniform::<#ty>(#slot)),
             Op::Uniform(slot) => quote!(__at.deferred::<#ty>(#slot, #(#operands)*)),
             Op::Index { axis, offset } => quote!(__at.index(#axis, #offset)),
+            Op::Apply(name @ ("div" | "fast_div" | "rem"))
+                if let Op::Literal(Literal::Integer(_)) = kernel.graph[node.operands[1]].op =>
+            {
+                let name = format_ident!("{}_by_literal", name.trim_start_matches("fast_"));
+                quote!(__lanes.#name::<#ty>(#(#operands),*))
+            }
             Op::Apply(name) => {
                 let (name, ty) = (format_ident!("{name}"), operand_type(0));
                 quote!(__lanes.#name::<#ty>(#(#operands),*))
