@@ -5,7 +5,7 @@ use bytemuck::must_cast as cast;
 use pulp::x86::V3;
 
 use crate::element::{Element, Kind};
-use crate::simd::isa::{Isa, instructions, load_bytes, store_bytes};
+use crate::simd::isa::{Isa, instructions, store_bytes};
 
 impl Isa for V3 {
     type Reg = __m256i;
@@ -117,11 +117,15 @@ impl Isa for V3 {
         let bytes = count * size_of::<T>();
         // SAFETY: invariant 8 and the caller's promise; masked lanes are not accessed.
         unsafe {
-            if const { size_of::<T>() < 4 } {
-                load_bytes(from.cast(), bytes)
-            } else {
-                _mm256_maskload_epi32(from.cast(), first_words(self, bytes / 4))
+            let words = _mm256_maskload_epi32(from.cast(), first_words(self, bytes / 4));
+            if const { size_of::<T>() >= 4 } || bytes.is_multiple_of(4) {
+                return words;
             }
+            let rest = from.cast::<u8>().add(bytes / 4 * 4);
+            let byte = |place: usize| i32::from(rest.add(place).read()) << (8 * place);
+            let last = byte(0) | byte(bytes % 4 / 2) | byte(bytes % 4 - 1);
+            let is_last = self.eq::<i32>(cast(WORDS), cast([bytes as i32 / 4; 8]));
+            self.or(words, self.and(is_last, cast([last; 8])))
         }
     }
 
@@ -140,12 +144,22 @@ impl Isa for V3 {
     #[inline(always)]
     unsafe fn store_first<T: Element>(self, to: *mut T, count: usize, a: __m256i) {
         let bytes = count * size_of::<T>();
-        // SAFETY: as for `load_first`.
+        // SAFETY: invariant 8 and the caller's promise. A masked store would take AMD's CPUs as long as
+        // a dozen whole ones.
         unsafe {
-            if const { size_of::<T>() < 4 } {
-                store_bytes(to.cast(), bytes, a);
-            } else {
-                _mm256_maskstore_epi32(to.cast(), first_words(self, bytes / 4), a);
+            match bytes {
+                16.. => store_ends::<4>(self, to.cast(), bytes / 4, a),
+                _ if const { size_of::<T>() == 8 } => store_bytes(to.cast(), 8, a),
+                8.. => store_ends::<2>(self, to.cast(), bytes / 4, a),
+                4.. => store_bytes(to.cast(), 4, a),
+                _ => {}
+            }
+            if const { size_of::<T>() < 4 } && !bytes.is_multiple_of(4) {
+                let rest = to.cast::<u8>().add(bytes / 4 * 4);
+                let last = _mm256_cvtsi256_si32(words_from(self, a, bytes / 4));
+                for place in [0, bytes % 4 / 2, bytes % 4 - 1] {
+                    rest.add(place).write((last >> (8 * place)) as u8);
+                }
             }
         }
     }
@@ -163,7 +177,28 @@ impl Isa for V3 {
     }
 }
 
+const WORDS: [i32; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
+
 #[inline(always)]
 fn first_words(isa: V3, count: usize) -> __m256i {
-    isa.lt::<i32>(cast([0, 1, 2, 3, 4, 5, 6, 7]), cast([count as i32; 8]))
+    isa.lt::<i32>(cast(WORDS), cast([count as i32; 8]))
+}
+
+#[inline(always)]
+fn words_from(isa: V3, a: __m256i, first: usize) -> __m256i {
+    let places = isa.add::<i32>(cast(WORDS), cast([first as i32; 8]));
+    isa.avx2._mm256_permutevar8x32_epi32(a, places)
+}
+
+/// Stores the first `N` and the last `N` of `count` words.
+///
+/// # Safety
+/// There are at least `N`, and they may be written.
+#[inline(always)]
+unsafe fn store_ends<const N: usize>(isa: V3, to: *mut i32, count: usize, a: __m256i) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        store_bytes(to.cast(), 4 * N, a);
+        store_bytes(to.add(count - N).cast(), 4 * N, words_from(isa, a, count - N));
+    }
 }
