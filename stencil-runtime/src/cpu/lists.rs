@@ -116,6 +116,8 @@ struct Writer<'a> {
     lacks: Axes,
     homes: &'a [Stream],
     cells: Cells<'a>,
+    /// The other levels that share its `Fixed` halo.
+    others: SmallVec<&'a RawField, 2>,
 }
 
 impl<'a> Writer<'a> {
@@ -124,13 +126,18 @@ impl<'a> Writer<'a> {
         step: usize,
         write: &'a Write,
     ) -> Self {
+        let (room, cells) = (launch.room(write.field), launch.field(write.field, step));
+        let is_other = |level: &&RawField| {
+            cells.field.is_some_and(|own| !std::ptr::eq(own, *level) && own.grid == level.grid)
+        };
         Self {
             stage: StageOf { batch, step, stage: 0 },
             write,
-            room: launch.room(write.field),
+            others: room.levels.iter().filter(is_other).collect(),
+            room,
             lacks: launch.schedule.fields[write.field].lacks,
             homes: batch.homes(step),
-            cells: launch.field(write.field, step),
+            cells,
         }
     }
 
@@ -178,9 +185,7 @@ impl<'a> Writer<'a> {
             return;
         }
         let cell = if *lacks == [false; RANK] { cell } else { gathered(cell, *lacks, 0) };
-        let levels = if is_inside { &[] } else { room.levels };
-        let levels =
-            levels.iter().filter(|level| cells.field.is_some_and(|own| own.grid == level.grid));
+        let levels = if is_inside { &[] } else { &self.others[..] }.iter();
         // SAFETY: the caller's promise; the cell has been checked, and the value has the field's type.
         unsafe {
             with_kind!(cells.view.kind, T => {

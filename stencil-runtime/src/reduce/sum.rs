@@ -15,9 +15,9 @@ const GROUP: usize = 16;
 const HIGHEST: u32 = exponent(f64::MAX) - 2;
 
 /// Running sums that take turns, since each addition waits for the one before it.
-const ABREAST: usize = 4;
+const ABREAST: usize = 2;
 /// A lane of a running sum takes up to two to this power of values.
-const RUN_BITS: u32 = 6;
+const RUN_BITS: u32 = 7;
 /// By how many positions values may outgrow those that the guess comes from.
 const MARGIN: u32 = 2;
 
