@@ -54,6 +54,28 @@ fn a_lattice_streams_and_collides_for_many_steps() {
     });
 }
 
+/// The components are overwritten one by one, and those of the plain array are staged unequally.
+#[test]
+fn many_outputs_leave_what_is_yet_to_be_read() {
+    #[stencil(axes(y, x))]
+    fn kernel(v: &mut Field<[f64; 6], 2>, w: &Field<[f64; 3], 2>) {
+        let [a, b, c, d, e, f] = v;
+        let drift = w[y - 1][0] - w[x + 2][1];
+        v = [f, a + b, b * drift + c, w[2] - a, if d > 0.0 { e } else { c * c }, c * c - e];
+    }
+    let (start, w) = (noisy([7, 21, 6], 1), noisy([7, 21, 3], 2));
+    let expected = Array3::from_shape_fn(start.dim(), |(y, x, q)| {
+        let [a, b, c, d, e, f] = from_fn(|q| start[[y, x, q]]);
+        let drift = w[[y.max(1) - 1, x, 0]] - w[[y, (x + 2).min(20), 1]];
+        [f, a + b, b * drift + c, w[[y, x, 2]] - a, if d > 0.0 { e } else { c * c }, c * c - e][q]
+    });
+    everywhere(|machine| {
+        let mut v = Field::from_array(&Grid::new([7, 21]), &start).unwrap();
+        kernel::call(&mut v, &w).boundary(Boundary::Nearest).machine(machine).run().unwrap();
+        assert_same(&v.view(), &expected, machine);
+    });
+}
+
 #[test]
 fn an_image_is_changed_in_place_and_in_part() {
     #[stencil(axes(y, x))]

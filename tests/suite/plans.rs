@@ -1,9 +1,9 @@
 //! Plans for machines that tests cannot count on having.
 
-use ndarray::Array3;
+use ndarray::{Array2, Array3};
 use rayon::ThreadPoolBuilder;
 use stencil_runtime::__private::{Costs, Machine};
-use stencil_runtime::InstructionSet::Avx512;
+use stencil_runtime::InstructionSet::{Avx2, Avx512};
 use stencil_runtime::prelude::*;
 
 use crate::settings::{assert_same, noisy, pool};
@@ -89,4 +89,27 @@ fn blocks_for_three_caches_give_the_bits_of_plain_loops() {
         layered += usize::from(plan.contains("third-level cache"));
     }
     assert!(layered >= 2, "only {layered} plan(s) had blocks for the shared cache");
+}
+
+#[test]
+fn rows_that_lie_unlike_in_their_lines_are_streamed_only_if_long() {
+    #[stencil(axes(y, x))]
+    fn blend(u: &Field<f64, 2>, out: &mut Field<f64, 2>) {
+        out = u[y - 1] + 0.5 * u - u[x + 1];
+    }
+    let costs = Costs { l1: 32 << 10, l2: 1 << 20, shared: 0, wake: 1 };
+    for (width, is_streamed) in [(64, true), (67, false), (1027, true)] {
+        let u = noisy([14, width], 1);
+        let expected = Array2::from_shape_fn(u.dim(), |(y, x)| {
+            u[[y.max(1) - 1, x]] + 0.5 * u[[y, x]] - u[[y, (x + 1).min(width - 1)]]
+        });
+        for machine in [Avx2, Avx512].map(|set| Machine::new(set, costs).on_cpu()) {
+            let mut out = Array2::zeros(u.dim());
+            let mut call = blend::call(&u, &mut out).boundary(Boundary::Nearest).machine(machine);
+            let plan = call.explain().unwrap();
+            assert_eq!(plan.contains("past the caches"), is_streamed, "{plan}");
+            call.run().unwrap();
+            assert_same(&out, &expected, &plan);
+        }
+    }
 }

@@ -20,6 +20,9 @@ use crate::simd::Available;
 const ENTRY: f64 = 30.0;
 /// What a copied cell costs.
 const COPY: f64 = 0.1;
+/// In bytes and in cycles.
+const LONG_ROW: usize = 64 * LINE;
+const SHORT_BODY: usize = 16;
 
 /// One call in one batch.
 pub(super) struct Executor<'a> {
@@ -321,12 +324,16 @@ impl<'a> Executor<'a> {
     }
 
     /// Whether a stage writes fields, and only ones whose memory the kernel does not read. Their rows
-    /// must lie alike in their cache lines, since a line that is streamed in part is far slower.
+    /// must lie alike in their cache lines, since a line that is streamed in part is far slower; or be
+    /// long, with a body that loses little by taking them one at a time.
     fn can_stream(&self, stage: usize) -> bool {
         let (schedule, homes) = (self.launch.schedule, self.batch.homes(0));
         let is_field =
             |buffer: &&usize| matches!(schedule.buffers[**buffer].home, Home::Field { .. });
         let mut fields = schedule.stages[stage].writes.iter().filter(is_field).peekable();
+        let nest = &self.batch.code().nests[stage];
+        let is_long = nest.cycles <= SHORT_BODY
+            && self.launch.coverage.counts[self.walk.axes[LAST]] * nest.lane >= LONG_ROW;
         fields.peek().is_some()
             && fields.all(|&buffer| {
                 let mut reads = schedule.stages.iter().flat_map(|stage| stage.reads);
@@ -335,7 +342,7 @@ impl<'a> Executor<'a> {
                         || homes[buffer].strides[axis] % LINE as isize == 0
                 };
                 reads.all(|read| homes[read.buffer].origin != homes[buffer].origin)
-                    && self.walk.axes[..LAST].iter().copied().all(is_alike)
+                    && (is_long || self.walk.axes[..LAST].iter().copied().all(is_alike))
             })
     }
 

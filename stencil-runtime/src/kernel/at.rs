@@ -8,7 +8,6 @@ use super::cursor::Cursor;
 use super::frame::Frame;
 use super::hoist::recorded;
 use super::schedule::{Scale, Targets};
-use super::tile::Stream;
 use crate::bounds::{LAST, RANK};
 use crate::element::{Element, Primitive};
 use crate::error::Fault;
@@ -54,7 +53,7 @@ impl<'a, L: Lanes, const PORTS: usize, const UNIFORMS: usize, const DENSE: bool,
 
     inlined! {
         fn unchecked_address(&self, port: usize, offset: [isize; RANK], size: usize) -> *mut u8 {
-            let (Stream { strides, .. }, shift) = (&self.frame.streams[port], &self.shift);
+            let (strides, shift) = (self.frame.strides(port, DENSE), &self.shift);
             let across = offset[0] * strides[0]
                 + (offset[1] + shift[1]) * strides[1]
                 + (offset[2] + shift[2]) * strides[2];

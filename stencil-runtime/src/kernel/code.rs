@@ -36,6 +36,10 @@ pub unsafe trait Body<
     const IN_FIELD: [bool; PORTS];
     /// The axes that each port lacks.
     const LACKS: [Axes; PORTS];
+    /// For each port, the first of the same argument, which usually has the same strides.
+    const KIN: [usize; PORTS];
+    /// Whether `compute` can store the outputs too.
+    const CAN_STORE_EARLY: bool;
     /// The port whose stores should be aligned.
     const ALIGNED: Option<usize>;
     /// The uniforms that are computed only when needed.
@@ -48,7 +52,11 @@ pub unsafe trait Body<
     fn enter<C: Cursor>(at: C) -> [C::Reg; CARRIED];
 
     /// Loads and computes, but stores nothing, so that the rows of a block can share their work.
-    fn compute<C: Cursor>(at: C, carried: &mut [C::Reg; CARRIED]) -> [C::Reg; OUTPUTS];
+    /// If it `STORES`, each output leaves its register as soon as nothing is left to load.
+    fn compute<C: Cursor, const STORES: bool>(
+        at: C,
+        carried: &mut [C::Reg; CARRIED],
+    ) -> [C::Reg; OUTPUTS];
 
     /// Asks for what `compute` will be the first to load, so many `bytes` further along the rows.
     fn look_ahead<C: Cursor>(at: C, bytes: usize);

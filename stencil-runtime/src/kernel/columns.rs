@@ -89,7 +89,7 @@ impl<
     fn planes<L: Lanes>(self, lanes: L) {
         let (tile, bounds) = (self.0, self.0.bounds);
         let streams = &frame::streams(tile, &B::BUFFERS);
-        let frame = &Frame::<P, U>::new(tile, streams, &B::LACKS, B::DEFERRED);
+        let frame = &Frame::<P, U>::new(tile, streams, &B::LACKS, &B::KIN, B::DEFERRED);
         // Registers hold the levels just before this one, which a strided sweep has not computed.
         let together = match tile.walk.steps[tile.walk.axes[1]].abs() {
             1 if CONTIGUOUS && tile.is_far => 1,
@@ -167,7 +167,7 @@ impl<
                 {
                     Self::prefetch(frame, pointers);
                 }
-                B::store(at, B::compute(at, &mut carried[vector]))
+                B::store(at, B::compute::<_, false>(at, &mut carried[vector]))
             });
             frame.advance(&mut first, 1, 1);
             counts[1] += 1;

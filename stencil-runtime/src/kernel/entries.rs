@@ -39,7 +39,7 @@ fn each<
 ) {
     let Some((list, slots)) = tile.entries else { return };
     let streams = &frame::streams(tile, &B::BUFFERS);
-    let frame = &Frame::<P, U>::new(tile, streams, &B::LACKS, B::DEFERRED);
+    let frame = &Frame::<P, U>::new(tile, streams, &B::LACKS, &B::KIN, B::DEFERRED);
     for (number, &slot) in slots.iter().enumerate() {
         let counts = list.cell(slot);
         let entry = [slot as isize, list.places[slot as usize] as isize, number as isize, 0];
@@ -55,6 +55,6 @@ fn each<
             shift: [0; RANK],
             active: 1,
         };
-        B::store(at, B::compute(at, &mut [L::Reg::zeroed(); C]));
+        B::store(at, B::compute::<_, false>(at, &mut [L::Reg::zeroed(); C]));
     }
 }

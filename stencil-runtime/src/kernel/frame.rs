@@ -16,6 +16,7 @@ pub(super) struct Frame<'a, const PORTS: usize, const UNIFORMS: usize> {
     pub walk: Walk,
     pub streams: &'a [Stream; PORTS],
     lacks: &'static [Axes; PORTS],
+    kin: &'static [usize; PORTS],
     pub outcomes: u64,
     pub live: Targets,
     /// Hidden from the optimiser. Unlike with `opaque`, equal uses of it are still seen to be equal.
@@ -44,6 +45,7 @@ impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
         tile: &'a Tile<'a>,
         streams: &'a [Stream; PORTS],
         lacks: &'static [Axes; PORTS],
+        kin: &'static [usize; PORTS],
         deferred: &[usize],
     ) -> Self {
         let mut frame = Self {
@@ -51,6 +53,7 @@ impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
             walk: *tile.walk,
             streams,
             lacks,
+            kin,
             outcomes: tile.outcomes,
             is_far: tile.is_far,
             is_large: tile.is_large,
@@ -103,9 +106,21 @@ impl<'a, const PORTS: usize, const UNIFORMS: usize> Frame<'a, PORTS, UNIFORMS> {
     /// One port's address, if its elements of this `size` follow each other along the vectors.
     #[inline(always)]
     pub fn address(&self, port: usize, counts: [isize; RANK], size: usize, dense: bool) -> *mut u8 {
-        let x = opaque(ptr::without_provenance_mut(counts[LAST] as usize)).addr() as isize;
-        let along = if self.is_level(port, dense) { 0 } else { x * size as isize };
-        self.streams[port].row(counts, dense).wrapping_offset(along)
+        let hidden = |own: isize| opaque(ptr::without_provenance_mut(own as usize)).addr() as isize;
+        let step = if self.is_level(port, dense) { 0 } else { size as isize };
+        if dense && PORTS > FEW {
+            // All components share this sum, which leaves nothing to work out for each row.
+            let [w, z, y, _] = self.strides(port, dense);
+            let bytes = counts[0] * w + counts[1] * z + counts[2] * y + counts[LAST] * step;
+            return self.streams[port].origin.wrapping_offset(hidden(bytes));
+        }
+        self.streams[port].row(counts, dense).wrapping_offset(hidden(counts[LAST]) * step)
+    }
+
+    /// The tuned loop runs on many ports only if their kin have the same.
+    #[inline(always)]
+    pub fn strides(&self, port: usize, dense: bool) -> [isize; RANK] {
+        self.streams[if dense && PORTS > FEW { self.kin[port] } else { port }].strides
     }
 
     /// Each port's address at the start of a row.

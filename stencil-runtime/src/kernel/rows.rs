@@ -57,7 +57,14 @@ pub(super) unsafe fn run<
     let all = tile.bounds;
     let [known, interior] = B::INTERIOR;
     let is_interior = tile.outcomes & known == interior && tile.live == Targets::MAX;
-    if !(tile.walk.dense && tile.isa.is_tuned() && is_interior) {
+    let strides = |port: usize| tile.streams[B::BUFFERS[port]].strides;
+    let are_alike = || P <= FEW || (0..P).all(|port| strides(port) == strides(B::KIN[port]));
+    // Streamed rows must each be aligned.
+    let is_ragged = |port: usize| {
+        (1..LAST).any(|axis| B::BLOCK[axis - 1] > 1 && strides(port)[axis] % LINE as isize != 0)
+    };
+    let has_blocks = !(tile.streaming && B::ALIGNED.is_some_and(is_ragged));
+    if !(tile.walk.dense && tile.isa.is_tuned() && is_interior && are_alike() && has_blocks) {
         return general(all);
     }
     let whole = |axis: usize| all.end[axis] - (all.len(axis) % B::BLOCK[axis - 1]) as isize;
@@ -113,16 +120,27 @@ impl<
     const BLOCK: [usize; 2] = if DENSE { B::BLOCK } else { [1, 1] };
     const ROWS: usize = Self::BLOCK[0] * Self::BLOCK[1];
 
+    /// Whether outputs are many, and vectors few and short. Then outputs cannot wait in registers,
+    /// and if they were streamed, lines would go out half full, which is far slower.
+    const fn is_crowded<L: Lanes>() -> bool {
+        size_of::<L::Reg>() < LINE && O > MOST_DELAYED
+    }
+
+    /// Whether `compute` stores the outputs.
+    const fn stores_early<L: Lanes>() -> bool {
+        B::CAN_STORE_EARLY && Self::ROWS == 1 && Self::is_crowded::<L>()
+    }
+
     #[inline(always)]
     fn rows<L: Lanes>(self, lanes: L) {
         let Self(tile, &Bounds { start, end }, _) = self;
         let streams = &frame::streams(tile, &B::BUFFERS);
-        let frame = &Frame::<P, U>::new(tile, streams, &B::LACKS, B::DEFERRED);
-        // Many lines that are begun at once may go out half full, which is far slower.
-        let streaming =
-            const { size_of::<L::Reg>() == LINE || O <= MOST_DELAYED } && tile.streaming;
+        let frame = &Frame::<P, U>::new(tile, streams, &B::LACKS, &B::KIN, B::DEFERRED);
+        let streaming = const { !Self::is_crowded::<L>() } && tile.streaming;
         // A short row would lose more by an extra vector than it gains by alignment.
-        let aligns = end[LAST] - start[LAST] > 4 * L::COUNT as isize;
+        // Unaligned, a vector of half a line crosses only every other one.
+        let shortest = const { if size_of::<L::Reg>() == LINE { 4 } else { 16 } };
+        let aligns = end[LAST] - start[LAST] > shortest * L::COUNT as isize;
         for w in start[0]..end[0] {
             let mut z = start[1];
             while z < end[1] {
@@ -230,7 +248,7 @@ impl<
         loop {
             let (before, goes_on) = (values, counts[LAST] <= end - whole);
             if goes_on {
-                values = B::compute(at!(counts), &mut [L::Reg::zeroed(); C]);
+                values = B::compute::<_, false>(at!(counts), &mut [L::Reg::zeroed(); C]);
             }
             if counts[LAST] > first {
                 let behind = [counts[0], counts[1], counts[2], counts[LAST] - whole];
@@ -282,12 +300,17 @@ impl<
                     shared.map_or(carried[row][own], |other| carried[row - 1][other]);
             }
         }
-        rows!(|row| B::compute(Self::shifted(at, row), &mut carried[row]), else [L::Reg::zeroed(); O])
+        if const { Self::stores_early::<L>() } {
+            return [B::compute::<_, true>(at, &mut carried[0]); 4];
+        }
+        rows!(|row| B::compute::<_, false>(Self::shifted(at, row), &mut carried[row]), else [L::Reg::zeroed(); O])
     }
 
     #[inline(always)]
     fn store<L: Lanes, const MODE: u8>(at: At<'_, L, P, U, DENSE, MODE>, values: [[L::Reg; O]; 4]) {
-        rows!(|row| B::store(Self::shifted(at, row), values[row]), else ());
+        if const { !Self::stores_early::<L>() } {
+            rows!(|row| B::store(Self::shifted(at, row), values[row]), else ());
+        }
     }
 
     /// Stores past the caches. Lines that were begun in several rows at once could go out half full,

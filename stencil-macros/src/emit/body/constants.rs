@@ -32,6 +32,12 @@ impl Body<'_> {
         let sizes = ports.iter().map(|&port| self.element(port));
         let lacks = array(ports.iter().map(|&port| array(kernel.buffer(port).lacks)));
         let in_field = array(ports.iter().map(|&port| self.in_field(port)));
+        let argument = |port: BufferId| match kernel.buffer(port).home {
+            Home::Field(level, _) => Ok(level.argument),
+            _ => Err(port),
+        };
+        let kin = |&port: &BufferId| ports.iter().position(|&own| argument(own) == argument(port));
+        let (kin, stores_early) = (array(ports.iter().filter_map(kin)), self.can_store_early());
         let can_align = |port: &&BufferId| {
             let buffer = kernel.buffer(**port);
             buffer.lacks == NO_AXES && !matches!(buffer.home, Home::Reduced(_))
@@ -55,6 +61,8 @@ impl Body<'_> {
             const SIZES: [usize; #count] = [#(::core::mem::size_of::<#sizes>()),*];
             const IN_FIELD: [bool; #count] = #in_field;
             const LACKS: [[bool; #RANK]; #count] = #lacks;
+            const KIN: [usize; #count] = #kin;
+            const CAN_STORE_EARLY: bool = #stores_early;
             const ALIGNED: ::core::option::Option<usize> = #aligned;
             const DEFERRED: &'static [usize] = &#deferred;
             const INTERIOR: [u64; 2] = #interior;

@@ -4,6 +4,7 @@ mod constants;
 mod operation;
 mod pieces;
 mod regions;
+mod stores;
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -95,23 +96,17 @@ impl<'a> Body<'a> {
             quote!(__lanes.splat(__lanes.get::<#ty>(#value, 0)))
         });
         let leads = self.rolled.iter().map(|&id| self.value(self.kernel.graph[id].operands[1]));
-        let [nodes, entry_nodes] =
-            [self.nodes(self.stage.roots(), None), self.nodes(self.rolled.clone(), None)];
+        let roots = Vec::from_iter(self.stage.roots());
+        let nodes = self.define(&self.with_early_stores(self.statements(&roots, None)), &roots);
+        let entry_nodes = self.nodes(self.rolled.clone(), None);
         let handed_on =
             self.registers().iter().enumerate().map(|(place, register)| match register.is_newest {
                 true => self.value(self.stage.stores[&register.buffer]),
                 false => quote!(__carried[#place - 1]),
             });
         let results = self.stage.stores.values().map(|&value| self.value(value));
-        let stores = self.stage.stores.keys().enumerate().map(|(output, &buffer)| {
-            let (port, ty) = (place(&self.ports, buffer), self.element(buffer));
-            let in_field = self.in_field(buffer);
-            let store = quote!(__at.store::<#ty>(#port, __values[#output], #in_field););
-            match self.flow.stored_only_for(buffer).map(is_live) {
-                Some(live) => quote!(if #live { #store }),
-                None => store,
-            }
-        });
+        let stores = (self.stage.stores.keys().zip(0_usize..))
+            .map(|(&buffer, output)| self.store(buffer, quote!(__values[#output])));
         let inline = quote!(#[cfg_attr(not(debug_assertions), inline(always))]);
         let start = quote!(let __lanes = __at.lanes(); let __zero = __lanes.splat(false); #regions);
         quote! {
@@ -126,7 +121,7 @@ impl<'a> Body<'a> {
             }
 
             #inline
-            fn compute<__C: __stencil::Cursor>(
+            fn compute<__C: __stencil::Cursor, const __STORES: bool>(
                 __at: __C,
                 __carried: &mut [__C::Reg; #carried],
             ) -> [__C::Reg; #outputs] {
@@ -154,21 +149,26 @@ impl<'a> Body<'a> {
     /// Computes what `roots` need inside the loop `number` and no deeper, or outside all loops.
     fn nodes(&self, roots: impl IntoIterator<Item = NodeId>, number: Option<usize>) -> TokenStream {
         let roots = Vec::from_iter(roots);
-        let nodes =
-            self.flow.nodes(&roots, number).into_iter().map(|Guarded { id, region, targets }| {
-                let idle = match self.kernel.graph[id].op {
-                    Op::Loop(_, count) => quote!([__zero; #count]),
-                    Op::Assert(_) | Op::Show(_) => quote!(()),
-                    _ => quote!(__zero),
-                };
-                let (value, region) =
-                    (self.operation(id), region.map(region_name).map(|own| quote!(#own)));
-                match &Vec::from_iter(region.into_iter().chain(targets.map(is_live)))[..] {
-                    [] => (id, value),
-                    conditions => (id, quote!(if #(#conditions)&&* { #value } else { #idle })),
-                }
-            });
-        self.define(&Vec::from_iter(nodes), &roots)
+        self.define(&self.statements(&roots, number), &roots)
+    }
+
+    /// A `let` for each of those nodes.
+    fn statements(&self, roots: &[NodeId], number: Option<usize>) -> Vec<(NodeId, TokenStream)> {
+        let statement = |Guarded { id, region, targets }| {
+            let idle = match self.kernel.graph[id].op {
+                Op::Loop(_, count) => quote!([__zero; #count]),
+                Op::Assert(_) | Op::Show(_) => quote!(()),
+                _ => quote!(__zero),
+            };
+            let (name, value) = (value_name(id), self.operation(id));
+            let region = region.map(region_name).map(|own| quote!(#own));
+            let value = match &Vec::from_iter(region.into_iter().chain(targets.map(is_live)))[..] {
+                [] => value,
+                conditions => quote!(if #(#conditions)&&* { #value } else { #idle }),
+            };
+            (id, quote!(let #name = #value;))
+        };
+        self.flow.nodes(roots, number).into_iter().map(statement).collect()
     }
 
     /// For each field that is read, a prefetch in the row that the loops come to first.

@@ -39,9 +39,5 @@ impl Body<'_> {
 }
 
 fn lets(nodes: &[(NodeId, TokenStream)]) -> TokenStream {
-    let define = |(id, value): &(NodeId, TokenStream)| {
-        let name = value_name(*id);
-        quote!(let #name = #value;)
-    };
-    nodes.iter().flat_map(define).collect()
+    nodes.iter().flat_map(|(_, statement)| statement.clone()).collect()
 }
