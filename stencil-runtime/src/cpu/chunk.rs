@@ -56,6 +56,10 @@ pub(super) fn choose(
         _ if !is_cut(level) => counts.len(level),
         LAST if sweeps && is_far => FAR_SWEPT_LINES * lanes,
         LAST if sweeps => SWEPT_LINES * lanes,
+        // Short rows follow each other in memory.
+        2 if sweeps && is_far && is_cut(LAST) => {
+            (FAR_SWEPT_LINES * lanes / counts.len(LAST).max(1)).max(1)
+        }
         _ if Some(level) == across => lanes,
         _ if walk.dense && !sweeps => code.nests[pass.stages.end - 1].block[level],
         _ => 1,

@@ -161,7 +161,7 @@ impl<
         abreast!(|vector, at| carried[vector] = B::enter(at));
         for _ in 0..levels {
             abreast!(|vector, at| {
-                if const { MODE == FULL }
+                if const { MODE != SCATTERED }
                     && (vector * size_of::<L::Reg>()).is_multiple_of(LINE)
                     && let Some(pointers) = at.pointers
                 {
