@@ -113,7 +113,7 @@ impl Nest {
         const C: usize,
     >() -> Self {
         assert!(B::BLOCK[0] * B::BLOCK[1] <= 4);
-        Self::new::<B, P, U, O, C>(rows::run::<B, P, U, O, C>, false)
+        Self::new::<B, P, U, O, C>(B::rows, false)
     }
 
     /// For a body that is all there is in a sweep.
@@ -124,7 +124,7 @@ impl Nest {
         const O: usize,
         const C: usize,
     >() -> Self {
-        Self::new::<B, P, U, O, C>(columns::run::<B, P, U, O, C>, true)
+        Self::new::<B, P, U, O, C>(B::columns, true)
     }
 
     /// For the body of a kernel over a point list.
@@ -135,7 +135,7 @@ impl Nest {
         const O: usize,
         const C: usize,
     >() -> Self {
-        Self::new::<B, P, U, O, C>(entries::run::<B, P, U, O, C>, false)
+        Self::new::<B, P, U, O, C>(B::entries, false)
     }
 
     const fn new<
@@ -157,4 +157,30 @@ impl Nest {
             sweeps,
         }
     }
+}
+
+/// The loops as methods of their body. So rustc compiles them with the kernel's module, on a core of its
+/// own; as functions, those of all kernels would be one unit of work.
+trait Looped<const P: usize, const U: usize, const O: usize, const C: usize>:
+    Body<P, U, O, C> + Sized
+{
+    unsafe fn rows(tile: &Tile<'_>) {
+        // SAFETY: the caller's promise, as for `Nest::run`.
+        unsafe { rows::run::<Self, P, U, O, C>(tile) }
+    }
+
+    unsafe fn columns(tile: &Tile<'_>) {
+        // SAFETY: as above.
+        unsafe { columns::run::<Self, P, U, O, C>(tile) }
+    }
+
+    unsafe fn entries(tile: &Tile<'_>) {
+        // SAFETY: as above.
+        unsafe { entries::run::<Self, P, U, O, C>(tile) }
+    }
+}
+
+impl<B: Body<P, U, O, C>, const P: usize, const U: usize, const O: usize, const C: usize>
+    Looped<P, U, O, C> for B
+{
 }

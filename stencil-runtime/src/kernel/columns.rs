@@ -18,6 +18,7 @@ const LEVELS: isize = 8;
 
 /// # Safety
 /// Invariants 4 to 7.
+#[inline]
 pub(super) unsafe fn run<
     B: Body<P, U, O, C>,
     const P: usize,

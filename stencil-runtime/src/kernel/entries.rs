@@ -13,6 +13,7 @@ use crate::simd::{Lanes, Portable, with_lanes};
 ///
 /// # Safety
 /// Invariants 4 to 7.
+#[inline]
 pub(super) unsafe fn run<
     B: Body<P, U, O, C>,
     const P: usize,

@@ -43,6 +43,7 @@ struct Halves<R, const O: usize> {
 ///
 /// # Safety
 /// Invariants 4 to 7.
+#[inline]
 pub(super) unsafe fn run<
     B: Body<P, U, O, C>,
     const P: usize,
