@@ -109,16 +109,36 @@ impl<
                     if const { CONTIGUOUS } {
                         let abreast = const { Self::abreast::<L>() } as isize * whole;
                         while counts[LAST] <= end - abreast {
-                            Self::columns::<L, FULL>(lanes, frame, row, counts, levels, L::COUNT);
+                            Self::columns::<L, FULL, 4>(
+                                lanes,
+                                frame,
+                                row,
+                                counts,
+                                levels,
+                                L::COUNT,
+                            );
                             counts[LAST] += abreast;
+                        }
+                        if const { Self::abreast::<L>() > 2 } && counts[LAST] <= end - 2 * whole {
+                            Self::columns::<L, FULL, 2>(
+                                lanes,
+                                frame,
+                                row,
+                                counts,
+                                levels,
+                                L::COUNT,
+                            );
+                            counts[LAST] += 2 * whole;
                         }
                     }
                     while counts[LAST] < end {
                         let active = whole.min(end - counts[LAST]) as usize;
                         if const { CONTIGUOUS } {
-                            Self::columns::<L, PARTIAL>(lanes, frame, row, counts, levels, active);
+                            Self::columns::<L, PARTIAL, 1>(
+                                lanes, frame, row, counts, levels, active,
+                            );
                         } else {
-                            Self::columns::<L, SCATTERED>(
+                            Self::columns::<L, SCATTERED, 1>(
                                 lanes, frame, row, counts, levels, active,
                             );
                         }
@@ -130,9 +150,9 @@ impl<
         }
     }
 
-    /// Takes one vector, or as many whole ones as go abreast, through some levels.
+    /// Takes as many vectors as go abreast, but no more than `MOST`, through some levels.
     #[inline(always)]
-    fn columns<L: Lanes, const MODE: u8>(
+    fn columns<L: Lanes, const MODE: u8, const MOST: usize>(
         lanes: L,
         frame: &Frame<'_, P, U>,
         row: &[*mut u8; P],
@@ -150,7 +170,7 @@ impl<
         macro_rules! abreast {
             (|$vector:ident, $at:ident| $body:expr) => { abreast!($vector, $at, $body; 0 1 2 3) };
             ($vector:ident, $at:ident, $body:expr; $($number:literal)*) => {$(
-                if const { $number == 0 || (MODE == FULL && $number < Self::abreast::<L>()) } {
+                if const { $number < MOST && $number < Self::abreast::<L>() } {
                     let ($vector, x) = ($number as usize, $number * L::COUNT as isize);
                     let pointers = &frame.along(&first, x, B::SIZES, false);
                     let $at = At::<L, P, U, false, MODE> { lanes, frame, counts, pointers: Some(pointers), shift: [0, 0, 0, x], active };
