@@ -127,13 +127,10 @@ impl<'a> Writer<'a> {
         write: &'a Write,
     ) -> Self {
         let (room, cells) = (launch.room(write.field), launch.field(write.field, step));
-        let is_other = |level: &&RawField| {
-            cells.field.is_some_and(|own| !std::ptr::eq(own, *level) && own.grid == level.grid)
-        };
         Self {
             stage: StageOf { batch, step, stage: 0 },
             write,
-            others: room.levels.iter().filter(is_other).collect(),
+            others: cells.field.into_iter().flat_map(|own| room.sharers(own)).collect(),
             room,
             lacks: launch.schedule.fields[write.field].lacks,
             homes: batch.homes(step),

@@ -254,12 +254,7 @@ impl<'a> Call<'a> {
                 .iter()
                 .filter(|write| self.plan.fields[write.field] == place);
             if writes.any(|write| launch.may_write_halo(write)) {
-                for level in launch
-                    .room(index)
-                    .levels
-                    .iter()
-                    .filter(|own| !std::ptr::eq(*own, field) && own.grid == field.grid)
-                {
+                for level in launch.room(index).sharers(field) {
                     rim::copy(gpu, [field, level], &field.with_fixed_halo(), &field.interior())?;
                 }
             }

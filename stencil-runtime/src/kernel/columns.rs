@@ -107,28 +107,9 @@ impl<
                     let mut counts = [outer, level, row, bounds.start[LAST]];
                     let row = &frame.row(counts, false);
                     if const { CONTIGUOUS } {
-                        let abreast = const { Self::abreast::<L>() } as isize * whole;
-                        while counts[LAST] <= end - abreast {
-                            Self::columns::<L, FULL, 4>(
-                                lanes,
-                                frame,
-                                row,
-                                counts,
-                                levels,
-                                L::COUNT,
-                            );
-                            counts[LAST] += abreast;
-                        }
-                        if const { Self::abreast::<L>() > 2 } && counts[LAST] <= end - 2 * whole {
-                            Self::columns::<L, FULL, 2>(
-                                lanes,
-                                frame,
-                                row,
-                                counts,
-                                levels,
-                                L::COUNT,
-                            );
-                            counts[LAST] += 2 * whole;
+                        Self::wholes::<L, 4>(lanes, frame, row, &mut counts, levels, end);
+                        if const { Self::abreast::<L>() > 2 } {
+                            Self::wholes::<L, 2>(lanes, frame, row, &mut counts, levels, end);
                         }
                     }
                     while counts[LAST] < end {
@@ -147,6 +128,23 @@ impl<
                 }
                 level += levels;
             }
+        }
+    }
+
+    /// Moves along a row for as long as there are whole vectors to go abreast.
+    #[inline(always)]
+    fn wholes<L: Lanes, const MOST: usize>(
+        lanes: L,
+        frame: &Frame<'_, P, U>,
+        row: &[*mut u8; P],
+        counts: &mut [isize; RANK],
+        levels: isize,
+        end: isize,
+    ) {
+        let points = (const { Self::abreast::<L>() }.min(MOST) * L::COUNT) as isize;
+        while counts[LAST] <= end - points {
+            Self::columns::<L, FULL, MOST>(lanes, frame, row, *counts, levels, L::COUNT);
+            counts[LAST] += points;
         }
     }
 

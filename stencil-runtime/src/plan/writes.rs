@@ -1,6 +1,6 @@
 //! Where the entries of a point list may write.
 
-use std::array;
+use std::{array, ptr};
 
 use super::launch::Launch;
 use crate::bounds::{Bounds, RANK, spread_out};
@@ -16,6 +16,13 @@ pub(crate) struct Room<'a> {
     pub wraps: Axes,
     /// Of a time field, all buffers: they share that halo.
     pub levels: &'a [RawField],
+}
+
+impl<'a> Room<'a> {
+    /// The other levels that share the `Fixed` halo of `own`.
+    pub fn sharers(&self, own: &RawField) -> impl Iterator<Item = &'a RawField> {
+        self.levels.iter().filter(move |level| !ptr::eq(*level, own) && level.grid == own.grid)
+    }
 }
 
 impl<'a> Launch<'a> {
